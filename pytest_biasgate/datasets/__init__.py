@@ -1,0 +1,1 @@
+"""Find files and labels, decode images, sample them and group their copies."""

@@ -1,0 +1,163 @@
+"""A labelled list of images, and the way to read them."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import translate
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pytest_biasgate.arrays import Array
+from pytest_biasgate.datasets.picture import Unreadable
+from pytest_biasgate.errors import BiasgateError, Skipped
+
+MAX_FILE_BYTES = 10**9
+_SPLIT = re.compile(
+    r"(?:seg_)?(?:(?P<train>train(?:ing)?)|(?P<val>val(?:id(?:ation)?)?|dev)|(?P<test>test(?:ing)?))"
+    r"(?:[ _-]?(?:set|data|images))?",
+    re.IGNORECASE,
+)
+
+
+class Entry(NamedTuple):
+    """One image. `path` is relative to the dataset, or just a name where there is no file."""
+
+    path: str
+    label: str
+    group: str | None = None
+    split: str | None = None
+
+
+Content = bytes | Array  # a file's bytes, or pixels
+Read = Callable[[Entry], Content]
+# Told which entries will be read, so that a source that is slow to seek can fetch them in one pass.
+Reader = Callable[[Sequence[Entry]], Read]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    name: str
+    entries: Sequence[Entry] = field(repr=False)
+    reader: Reader = field(repr=False)
+    root: Path | None = None
+    skipped: tuple[Skipped, ...] = field(default=(), repr=False)
+    notes: tuple[str, ...] = field(default=(), repr=False)
+    source: Path | None = field(default=None, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    @property
+    def classes(self) -> dict[str, int]:
+        """The number of images in each class, in order of name."""
+        return dict(sorted(Counter(entry.label for entry in self.entries).items()))
+
+    @classmethod
+    def from_files(cls, root: Path, entries: Iterable[Entry], name: str | None = None) -> Dataset:
+        """The images at each entry's path below `root`."""
+
+        def read(entry: Entry) -> bytes:
+            file = root / entry.path
+            try:
+                if file.stat().st_size > MAX_FILE_BYTES:
+                    raise Unreadable(f"over the limit of {MAX_FILE_BYTES // 10**9} GB")
+                return file.read_bytes()
+            except (OSError, ValueError) as error:
+                raise Unreadable(
+                    "missing" if isinstance(error, FileNotFoundError) else "cannot be read"
+                ) from None
+
+        return cls(name or root.name, list(entries), lambda _: read, root)
+
+    @classmethod
+    def from_arrays(
+        cls, images: Any, labels: Any, groups: Any = None, splits: Any = None, name: str = "arrays"
+    ) -> Dataset:
+        """Images that are indexed by position: integer or float, grey or colour, channels first or last."""
+        entries = numbered(len(images), labels, groups, splits)
+        return cls(name, entries, lambda _: lambda entry: np.asarray(images[row_of(entry)]))
+
+    def without(self, globs: Sequence[str]) -> Dataset:
+        """Leave out what a glob matches: a class, a path, or any folder or file name along a path."""
+        if not globs:
+            return self
+        patterns = (translate(glob.replace("\\", "/").removeprefix("./").rstrip("/")) for glob in globs)
+        matches = re.compile("|".join(patterns)).match
+        classes = {label for label in self.classes if label in globs or matches(label)}
+        entries = [e for e in self.entries if e.label not in classes and not _on_path(matches, e.path)]
+        skipped = tuple(file for file in self.skipped if not _on_path(matches, file.path))
+        return replace(self, entries=entries, skipped=skipped)
+
+    def with_one_spelling(self) -> Dataset:
+        """Merge classes that differ only in letter case or Unicode form. Single letters keep their case."""
+        spelling: dict[str, str] = {}
+        merged = {}
+        for label, _ in Counter(self.classes).most_common():
+            plain = unicodedata.normalize("NFC", label)
+            if (usual := spelling.setdefault(plain.casefold() if len(plain) > 1 else plain, label)) != label:
+                merged[label] = usual
+        if not merged:
+            return self
+        entries = [entry._replace(label=merged.get(entry.label, entry.label)) for entry in self.entries]
+        pairs = ", ".join(f"{label!r} as {usual!r}" for label, usual in list(merged.items())[:3])
+        return replace(
+            self, entries=entries, notes=(*self.notes, f"Labels were merged by spelling: {pairs}.")
+        )
+
+
+def _on_path(matches: Callable[[str], object], path: str) -> bool:
+    parts = path.split("/")
+    return any(matches(part) or matches("/".join(parts[: depth + 1])) for depth, part in enumerate(parts))
+
+
+def split_named(name: str) -> str | None:
+    """`train`, `val` or `test` for any usual spelling of them."""
+    match = _SPLIT.fullmatch(name.strip())
+    return match.lastgroup if match else None
+
+
+def text_of(value: Any) -> str:
+    """A label, group or split as text; empty if it is missing."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list | tuple):
+        if len(value) > 1 and sorted(value) == [0] * (len(value) - 1) + [1]:
+            return str(value.index(1))
+        if len(value) > 1:
+            raise BiasgateError(several_labels("a list of labels"))
+        return text_of(value[0]) if value else ""
+    if value is None or value != value:
+        return ""
+    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", text.strip())
+
+
+def several_labels(evidence: str) -> str:
+    return (
+        f"The dataset gives an image several labels ({evidence}), and the gate judges one at a time. "
+        "Pick one column with label=COLUMN, such as a yes/no column for one finding."
+    )
+
+
+def numbered(count: int, labels: Any, groups: Any = None, splits: Any = None) -> list[Entry]:
+    """Entries for images that have a position and no file."""
+    columns = []
+    for name, values in (("labels", labels), ("groups", groups), ("splits", splits)):
+        columns.append([""] * count if values is None else [text_of(value) for value in values])
+        if len(columns[-1]) != count:
+            raise BiasgateError(f"There are {count} images but {len(columns[-1])} {name}.")
+    if "" in columns[0]:
+        raise BiasgateError(f"Image {columns[0].index('')} has no label.")
+    return [
+        Entry(f"#{row}", label, group or None, split_named(split))
+        for row, (label, group, split) in enumerate(zip(*columns, strict=True))
+    ]
+
+
+def row_of(entry: Entry) -> int:
+    return int(entry.path.rpartition("#")[2])

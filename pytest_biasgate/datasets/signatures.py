@@ -1,0 +1,11 @@
+"""Files that are known by their first bytes."""
+
+LFS_POINTER = b"version https://git-lfs"
+LFS_ADVICE = (
+    "The dataset holds Git LFS pointers in place of its files. Run `git lfs pull`, "
+    "or in GitHub Actions give actions/checkout `lfs: true`."
+)
+
+
+def is_dicom(content: bytes) -> bool:
+    return content[128:132] == b"DICM"

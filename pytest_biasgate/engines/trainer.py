@@ -1,0 +1,99 @@
+"""All 16 layers of VGG16, trained from scratch. Imported in the worker process only."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+import numpy as np
+
+from pytest_biasgate.arrays import Array
+from pytest_biasgate.engines.backend import Target
+from pytest_biasgate.engines.recipe import Job, planted
+
+_BLOCKS = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
+_current: list["_Training"] = []
+
+
+def build(side: int, input_size: int, classes: int) -> Any:
+    """Views arrive at their own `side`, and are enlarged on the device."""
+    # He's initialisation, since under Keras's default the signal dies out over 16 layers with no normalisation.
+    hidden = {"activation": "relu", "kernel_initializer": "he_normal"}
+    layers = [keras.Input((side, side, 3)), keras.layers.Rescaling(1 / 127.5, -1)]
+    layers += [keras.layers.Resizing(input_size, input_size)] * (side != input_size)
+    for channels, convolutions in _BLOCKS:
+        layers += [keras.layers.Conv2D(channels, 3, padding="same", **hidden) for _ in range(convolutions)]
+        layers.append(keras.layers.MaxPooling2D())
+    layers += [keras.layers.Flatten(), keras.layers.Dense(4096, **hidden), keras.layers.Dense(4096, **hidden)]
+    return keras.Sequential([*layers, keras.layers.Dense(classes, dtype="float32")])
+
+
+class _Batches(keras.utils.PyDataset):  # type: ignore[misc]
+    """Threads prepare batches ahead of the device. All have one size, so the step is compiled once."""
+
+    def __init__(self, job: Job, rows: Array) -> None:
+        super().__init__(workers=4, max_queue_size=16)
+        self._job, self._views = job, np.load(job.views, mmap_mode="r")
+        self._rows = np.resize(rows, (-(-len(rows) // job.batch_size), job.batch_size))
+        self._weights = (len(job.train) / job.classes / np.bincount(job.labels[job.train])).astype(np.float32)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, batch: int) -> tuple[Array, Array, Array]:
+        mirrorings, rows = np.divmod(self._rows[batch], len(self._views))
+        images, labels = np.array(self._views[rows]), self._job.labels[rows]
+        for mirroring, axis in ((1, 2), (2, 1)):
+            images[mirrorings == mirroring] = np.flip(images[mirrorings == mirroring], axis)
+        if self._job.is_control:
+            images = planted(images, labels, self._job.classes)
+        return images, labels.astype(np.int32), self._weights[labels]
+
+
+class _Training:
+    def __init__(self, target: Target, job: Job) -> None:
+        keras.utils.set_random_seed(job.seed)
+        keras.config.set_dtype_policy(target.training_policy)
+        self.job, self._random = job, np.random.default_rng(job.seed)
+        self.model = build(np.load(job.views, mmap_mode="r").shape[1], job.input_size, job.classes)
+        self.model.compile(
+            keras.optimizers.RMSprop(job.learning_rate),
+            keras.losses.SparseCategoricalCrossentropy(from_logits=True),
+            jit_compile=target.is_gpu or keras.backend.backend() == "jax",
+        )
+
+    def shuffled(self) -> _Batches:
+        return _Batches(self.job, self._random.permutation(self.job.training_rows))
+
+
+def start(target: Target, job: Job) -> None:
+    _current.clear()
+    keras.backend.clear_session()
+    _current.append(_Training(target, job))
+
+
+def seconds_an_epoch(target: Target) -> float | None:
+    """On a CPU, an estimate from a few images' forward pass, of which a training step costs about three."""
+    if target.is_gpu:
+        return None
+    training = _current[0]
+    images = training.shuffled()[0][0][:8]
+
+    def timings() -> Iterator[float]:
+        for _ in range(2):  # the first call compiles
+            began = time.perf_counter()
+            training.model.predict_on_batch(images)
+            yield time.perf_counter() - began
+
+    return 3 * min(timings()) / len(images) * len(training.job.training_rows)
+
+
+def epoch(_: Target) -> float:
+    """Train for one epoch, and return the loss."""
+    return float(_current[0].model.fit(_current[0].shuffled(), shuffle=False, verbose=0).history["loss"][0])
+
+
+def scores(_: Target) -> Array:
+    job = _current[0].job
+    logits = _current[0].model.predict(_Batches(job, job.test), verbose=0)
+    return np.asarray(logits[: len(job.test)], np.float32)

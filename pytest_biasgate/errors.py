@@ -1,0 +1,24 @@
+"""Failures that the user can fix, shown as one message with no traceback."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A file that was left out, and why."""
+
+    path: str
+    reason: str
+
+
+class BiasgateError(Exception):
+    """The dataset could not be judged. File names go in `files`, so that they can be redacted."""
+
+    def __init__(self, message: str, files: Iterable[Skipped] = ()) -> None:
+        super().__init__(message)
+        self.files = tuple(files)
+
+
+class SettingError(BiasgateError, ValueError):
+    """A setting has a value that cannot be used."""

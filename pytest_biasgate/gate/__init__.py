@@ -1,0 +1,1 @@
+"""Runs datasets, probes, engines and verdict in order, with the cache. Knows no pytest."""

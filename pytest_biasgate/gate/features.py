@@ -1,0 +1,137 @@
+"""Each image's features: from the cache where it has them, and otherwise from one decode for all views."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import msgspec
+import numpy as np
+
+from pytest_biasgate.arrays import Array
+from pytest_biasgate.cache import Cache, key_of
+from pytest_biasgate.datasets.dataset import Entry
+from pytest_biasgate.datasets.picture import Header, Picture, Unreadable
+from pytest_biasgate.engines.fast import Network
+from pytest_biasgate.gate.darkroom import Darkroom
+from pytest_biasgate.gate.progress import tracked
+from pytest_biasgate.probes.catalogue import FOREIGN, network_input
+from pytest_biasgate.probes.measures import measures
+from pytest_biasgate.probes.regions import STROKES
+from pytest_biasgate.probes.views import Probe, View, thumbnail
+
+MEASURES = View("=measures", measures, "trees")
+THUMBNAIL = View("=thumbnail", thumbnail, "pattern")
+_HEADER = "=header"
+_DTYPES = {"network": np.float16, "trees": np.float32, "pattern": np.float16, "marks": np.float16}
+_CHUNK = 128
+_MOST_CHUNKS_WAITING = 12
+
+Record = dict[str, bytes]  # by view
+
+
+class Features:
+    """Decoding is done when this is built. The network goes on in the background until a column needs it."""
+
+    def __init__(
+        self, digests: Mapping[Entry, str | Unreadable], darkroom: Darkroom, network: Network, cache: Cache
+    ) -> None:
+        self._darkroom, self._network, self._cache = darkroom, network, cache
+        self.unreadable = {
+            entry: str(reason) for entry, reason in digests.items() if not isinstance(reason, str)
+        }
+        prefix = key_of("image", darkroom.key, network.key)
+        self._keys = {
+            entry: f"{prefix}{digest[:32]}" for entry, digest in digests.items() if isinstance(digest, str)
+        }
+        stored = cache.get(set(self._keys.values()))
+        self._records: dict[str, Record] = {
+            key: msgspec.msgpack.decode(stored.pop(key)) if key in stored else {}
+            for key in set(self._keys.values())
+        }
+        self._background = ThreadPoolExecutor(1)
+        self._waiting: deque[Future[None]] = deque()
+
+    def add(self, probes: Sequence[Probe], entries: Sequence[Entry]) -> None:
+        """Compute what these entries lack of the probes' views, and of what every run needs."""
+        self.wait()
+        views = {
+            view.name: view for view in (MEASURES, THUMBNAIL, STROKES, *(v for p in probes for v in p.views))
+        }
+        todo = [e for e in entries if e not in self.unreadable and views.keys() - self._record(e).keys()]
+        lacking = {
+            entry: [view for name, view in views.items() if name not in self._record(entry)] for entry in todo
+        }
+        if layers := max(
+            (v.layers for lacks in lacking.values() for v in lacks if v.learner == "network"), default=0
+        ):
+            self._network.worker.start()
+            self._waiting.append(self._background.submit(self._network.prepare, layers))
+
+        def cut(entry: Entry, picture: Picture) -> dict[View, Array]:
+            self._record(entry)[_HEADER] = msgspec.msgpack.encode(picture.header)
+            return {
+                v: network_input(v.cut(picture)) if v.learner == "network" else v.cut(picture)
+                for v in lacking[entry]
+            }
+
+        chunk: dict[Entry, dict[View, Array]] = {}
+        for entry, cuts in zip(
+            todo, tracked(self._darkroom.map(cut, todo), len(todo), "Reading images"), strict=True
+        ):
+            if isinstance(cuts, Unreadable):
+                self.unreadable[entry] = str(cuts)
+            else:
+                chunk[entry] = cuts
+            if len(chunk) == _CHUNK or entry is todo[-1]:
+                self._submit(chunk)
+                chunk = {}
+
+    def column(self, view: View, entries: Sequence[Entry]) -> Array:
+        if view.learner == "network":
+            self.wait()
+        values = b"".join(self._record(entry)[view.name] for entry in entries)
+        return np.frombuffer(values, _dtype(view)).reshape(len(entries), -1)
+
+    def headers(self, entries: Sequence[Entry]) -> list[Header]:
+        return [msgspec.msgpack.decode(self._record(entry)[_HEADER], type=Header) for entry in entries]
+
+    def close(self) -> None:
+        """Let a running chunk reach the cache, and drop those that have not begun."""
+        self._background.shutdown(cancel_futures=True)
+
+    def _record(self, entry: Entry) -> Record:
+        return self._records[self._keys[entry]]
+
+    def _submit(self, chunk: dict[Entry, dict[View, Array]]) -> None:
+        for entry, cuts in chunk.items():
+            for view in [view for view in cuts if view.learner != "network"]:
+                self._record(entry)[view.name] = _packed(view, cuts.pop(view))
+        self._waiting.append(self._background.submit(self._pool_and_store, chunk))
+        while self._waiting and (self._waiting[0].done() or len(self._waiting) > _MOST_CHUNKS_WAITING):
+            self._waiting.popleft().result()
+
+    def _pool_and_store(self, chunk: dict[Entry, dict[View, Array]]) -> None:
+        for view in dict.fromkeys(view for cuts in chunk.values() for view in cuts):
+            entries = [entry for entry, cuts in chunk.items() if view in cuts]
+            pooled = self._network.features(view.layers, [chunk[entry][view] for entry in entries])
+            for entry, values in zip(entries, pooled, strict=True):
+                self._record(entry)[view.name] = values.tobytes()
+        public = {
+            self._keys[e]: {n: v for n, v in self._record(e).copy().items() if not n.startswith(FOREIGN)}
+            for e in chunk
+        }
+        self._cache.put({key: msgspec.msgpack.encode(record) for key, record in public.items()})
+
+    def wait(self) -> None:
+        for _ in (
+            tracked(range(len(self._waiting)), len(self._waiting), "Running VGG16") if self._waiting else ()
+        ):
+            self._waiting.popleft().result()
+
+
+def _dtype(view: View) -> type:
+    return np.uint8 if view is THUMBNAIL else _DTYPES[view.learner]
+
+
+def _packed(view: View, values: Array) -> bytes:
+    return (values.clip(0, 255) if view is THUMBNAIL else values).astype(_dtype(view)).tobytes()

@@ -1,0 +1,62 @@
+"""Flags and ini keys, derived from `Settings`."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_biasgate.settings import Settings
+
+BASELINE = "biasgate-baseline.json"
+_NOT_IN_INI = ("update",)  # left there, it would accept everything for ever
+
+
+def _flag(name: str) -> str:
+    return f"--biasgate-{name.replace('_', '-')}"
+
+
+def _ini_key(name: str) -> str:
+    return "biasgate_datasets" if name == "dataset" else f"biasgate_{name}"
+
+
+def declare(parser: pytest.Parser) -> None:
+    group = parser.getgroup("biasgate", "image dataset shortcuts")
+    group.addoption("--biasgate", action="store_true", help="check image datasets for shortcuts")
+    for setting in fields(Settings):
+        facts = setting.metadata
+        shape = (
+            {"action": "store_true"}
+            if facts["switch"]
+            else {"action": "append" if facts["repeatable"] else "store", "metavar": "VALUE"}
+        )
+        group.addoption(_flag(setting.name), default=None, help=facts["help"], **shape)
+        if setting.name not in _NOT_IN_INI:
+            kind = "linelist" if facts["repeatable"] else "string"
+            parser.addini(_ini_key(setting.name), facts["help"], kind, default=None)  # type: ignore[arg-type]
+
+
+def given_flags(config: pytest.Config) -> list[str]:
+    return [_flag(name) for name in ("dataset", "update") if config.getoption(_flag(name))]
+
+
+def read(config: pytest.Config) -> Settings:
+    """A flag beats the ini file. Each one's paths start where it was written."""
+    names = [setting.name for setting in fields(Settings)]
+    ini = {name: _ini_value(config, _ini_key(name)) for name in names if name not in _NOT_IN_INI}
+    settings = Settings().updated(ini, config.inipath.parent if config.inipath else config.rootpath)
+    settings = settings.updated({name: config.getoption(_flag(name)) for name in names}, Path.cwd())
+    if settings.baseline is None and (settings.update or (config.rootpath / BASELINE).exists()):
+        return settings.updated({"baseline": BASELINE}, config.rootpath)
+    return settings
+
+
+def _ini_value(config: pytest.Config, key: str) -> Any:
+    try:
+        value = config.getini(key)
+    except TypeError:  # native TOML insists on one type, and users write both 0.1 and "0.1"
+        import tomllib
+
+        document = tomllib.loads(Path(str(config.inipath)).read_text(encoding="utf-8"))
+        value = document.get("tool", document)["pytest"][key]
+    return None if value in ("", []) else value

@@ -1,0 +1,71 @@
+"""Runs the gate for test items, and sends what it finds along with their test reports."""
+
+import json
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any, NoReturn
+
+import pytest
+
+from pytest_biasgate.datasets.dataset import Dataset
+from pytest_biasgate.gate.gate import Gate
+from pytest_biasgate.registry import Registry
+from pytest_biasgate.reports import wording
+from pytest_biasgate.settings import Settings
+from pytest_biasgate.verdict.report import ProbeResult, Report
+
+
+def fail(message: str) -> NoReturn:
+    raise pytest.fail.Exception(wording.inert(wording.printable(message)), pytrace=False) from None
+
+
+class Runner:
+    def __init__(self, config: pytest.Config, settings: Settings) -> None:
+        self.config, self.settings = config, settings
+        self._outbox: list[dict[str, Any]] = []
+
+    def registry(self) -> Registry:
+        """Built when needed, since conftests load as collection goes on."""
+        plugins = (plugin for _, plugin in self.config.pluginmanager.list_name_plugin())
+        return Registry(p for p in plugins if any(name.startswith("pytest_biasgate_") for name in dir(p)))
+
+    def gate(self, name: str, load: Callable[[], Dataset], settings: Settings) -> Gate:
+        pictures = any(kind == "html" for kind, _ in settings.report)
+        return Gate(name, load, settings, self.registry().catalogue(), pictures=pictures)
+
+    @contextmanager
+    def uncaptured(self) -> Iterator[None]:
+        """Let progress reach the terminal."""
+        capture = self.config.pluginmanager.getplugin("capturemanager")
+        with capture.global_and_fixture_disabled() if capture else nullcontext():
+            yield
+
+    def send(self, report: Report | None, settings: Settings, *, misused: bool = False) -> None:
+        """With no report, this says only that something was measured."""
+        self._outbox.append(
+            {
+                "report": report and report.encoded().decode(),
+                "targets": json.dumps([(kind, str(path)) for kind, path in settings.report]),
+                "updates": json.dumps(str(settings.baseline) if settings.update else None),
+                "misused": misused,
+            }
+        )
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        test_report = yield
+        if self._outbox:
+            test_report.biasgate, self._outbox = self._outbox, []  # type: ignore[attr-defined]
+        return test_report
+
+
+def record_figures(item: pytest.Item, probe: ProbeResult, prefix: str = "") -> None:
+    """As properties, which JUnit XML carries."""
+    figures = {
+        "accuracy": probe.accuracy,
+        "chance": probe.chance,
+        "limit": probe.limit,
+        "p_value": probe.p_value,
+    }
+    item.user_properties += [(prefix + name, value) for name, value in figures.items() if value is not None]
+    item.user_properties.append((f"{prefix}verdict", probe.verdict))

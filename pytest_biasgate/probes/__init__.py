@@ -1,0 +1,1 @@
+"""Regions and filters: pure functions from a picture to the views that probes are trained on."""

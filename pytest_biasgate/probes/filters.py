@@ -1,0 +1,36 @@
+"""The paper's transforms. Each takes an RGB or grey image in 0–255, and none rounds or wraps its result."""
+
+from functools import partial
+
+import cv2
+import numpy as np
+import pywt
+
+from pytest_biasgate.arrays import Array
+from pytest_biasgate.probes.views import Filter
+
+
+def grey(pixels: Array) -> Array:
+    levels = pixels.astype(np.float32)
+    return cv2.cvtColor(levels, cv2.COLOR_RGB2GRAY) if levels.ndim == 3 else levels
+
+
+def median(pixels: Array) -> Array:
+    return cv2.medianBlur(pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32), 5)
+
+
+def wavelet(name: str, pixels: Array) -> Array:
+    """The approximation band of the grey image, halved so that it keeps the image's range."""
+    rows, _ = pywt.dwt(grey(pixels), name, axis=0)
+    band, _ = pywt.dwt(rows, name, axis=1)
+    return np.asarray(band / 2)
+
+
+def fourier(pixels: Array) -> Array:
+    """The centred log magnitude of the grey image. One is added, since a blank patch has zeros."""
+    return np.asarray(20 * np.log1p(np.abs(np.fft.fftshift(np.fft.fft2(grey(pixels))))))
+
+
+def pytest_biasgate_filters() -> dict[str, Filter]:
+    wavelets: dict[str, Filter] = {name: partial(wavelet, name) for name in pywt.wavelist(kind="discrete")}
+    return {"grey": grey, "median": median, "fourier": fourier} | wavelets

@@ -1,0 +1,96 @@
+"""The outer quarter of the image, position kept: where its thin strokes are, and how light and dark it gets."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from pytest_biasgate.arrays import Array
+from pytest_biasgate.datasets.picture import Picture
+from pytest_biasgate.probes.views import SMALL_IMAGE, grey_of, halved, once
+
+GRID = 28
+_rows, _columns = np.mgrid[:GRID, :GRID]
+_DEPTH = np.minimum.reduce([_rows, _columns, GRID - 1 - _rows, GRID - 1 - _columns])
+MARGIN = _DEPTH < GRID // 4
+_RADIUS = np.hypot(_rows - (GRID - 1) / 2, _columns - (GRID - 1) / 2) / (GRID / 2)
+_STROKE = np.ones((5, 5), np.uint8)
+
+ZONES = ("top left", "top", "top right", "left", "right", "bottom left", "bottom", "bottom right")
+_ninth = (_rows * 3 // GRID * 3 + _columns * 3 // GRID)[MARGIN]
+_ZONE_OF_CELL = _ninth - (_ninth > 4)
+_BY_ZONE = np.argsort(_ZONE_OF_CELL, kind="stable")
+_ZONE_STARTS = np.searchsorted(_ZONE_OF_CELL[_BY_ZONE], range(len(ZONES)))
+# The zone of each value of `strokes`; one more than the last zone stands for anywhere.
+ZONE_OF_STROKE = np.repeat([*_ZONE_OF_CELL, *range(len(ZONES) + 1)], 4)
+
+
+class Levels(NamedTuple):
+    white: float
+    black: float
+    red_of_white: float
+    blue_of_white: float
+    strongest_colour: float
+    corner_white: float
+    rim_white: float
+
+
+def _visible(picture: Picture) -> Array:
+    return np.asarray(MARGIN if min(picture.pixels.shape[:2]) >= SMALL_IMAGE else _DEPTH < 3)
+
+
+def _cell_maxima(pixels: Array) -> Array:
+    cell = np.ones([-(-side // GRID) for side in pixels.shape[:2]], np.uint8)
+    return cv2.resize(cv2.dilate(pixels, cell, anchor=(0, 0)), (GRID, GRID), interpolation=cv2.INTER_NEAREST)
+
+
+@once
+def stroke_map(picture: Picture) -> Array:
+    """For each cell, how far its light and dark strokes, fine and bold, stand out from those around it.
+
+    Texture has strokes everywhere, and so cancels. Text, arrows and frames do not.
+    """
+    scales = (grey_of(picture), cv2.cvtColor(halved(picture), cv2.COLOR_RGB2GRAY))
+    hats = (
+        cv2.morphologyEx(grey, hat, _STROKE)
+        for grey in scales
+        for hat in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT)
+    )
+    visible = _visible(picture).astype(np.float32)
+    strength = np.sqrt(cv2.merge([_cell_maxima(hat) for hat in hats]), dtype=np.float32) * visible[..., None]
+    around = cv2.blur(strength, (9, 9)) / (cv2.blur(visible, (9, 9))[..., None] + 1e-6)
+    return np.asarray((strength - around) * visible[..., None])
+
+
+def strokes(picture: Picture) -> Array:
+    """The margin's cells, then the strongest of each zone and of all, for marks that wander."""
+    cells = stroke_map(picture)[MARGIN]
+    zones = np.maximum.reduceat(cells[_BY_ZONE], _ZONE_STARTS)
+    return np.vstack([cells, zones, zones.max(axis=0)])
+
+
+@once
+def levels(picture: Picture) -> Levels:
+    """Extremes, not averages: most scenes have a highlight and a shadow, so these follow exposure and balance."""
+    visible, pixels = _visible(picture), halved(picture)
+    lightest = _cell_maxima(pixels)[visible].astype(np.float32)
+    darkest = 255 - _cell_maxima(255 - pixels)[visible]
+    red, green, blue = lightest.max(axis=0) + 1
+    peaks, radius = lightest.max(axis=1), _RADIUS[visible]
+    white = max(red, green, blue)
+    return Levels(
+        white=white - 1,
+        black=darkest.min(),
+        red_of_white=red / green,
+        blue_of_white=blue / green,
+        strongest_colour=(peaks - lightest.min(axis=1)).max(),
+        corner_white=peaks[radius > 1.14].max() / white,
+        rim_white=peaks[radius > 0.9].max() / white,
+    )
+
+
+def plain_edge(picture: Picture) -> float:
+    """The share of the outermost pixels that have one level, on whichever opposite sides have more."""
+    grey = grey_of(picture)
+    sides = [np.sort(grey[[0, -1]], axis=None), np.sort(grey[:, [0, -1]], axis=None)]
+    return max(float(np.mean(np.abs(side - np.float32(side[len(side) // 2])) <= 2)) for side in sides)

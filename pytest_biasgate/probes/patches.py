@@ -1,0 +1,53 @@
+"""The paper's views: corners and scrambled tiles."""
+
+import cv2
+import numpy as np
+
+from pytest_biasgate.arrays import Array
+from pytest_biasgate.datasets.picture import Picture
+from pytest_biasgate.probes.views import halved, standard
+
+PATCH = 20
+CORNERS = {"top left": (0, 0), "top right": (0, 1), "bottom left": (1, 0), "bottom right": (1, 1)}
+_FINEST_KEPT_TILE = 8
+
+
+def patch_side(height: int, width: int) -> int:
+    """A sixth of a small image's side, where 20 pixels would reach the subject."""
+    return max(1, min(PATCH, height // 6, width // 6))
+
+
+def corner_of(pixels: Array, where: str, side: int) -> Array:
+    bottom, right = CORNERS[where]
+    return pixels[slice(-side, None) if bottom else slice(side), slice(-side, None) if right else slice(side)]
+
+
+def corner(where: str, size: int | None, picture: Picture) -> Array:
+    """A corner at the file's own resolution. A smaller patch is enlarged, so that its shape says nothing."""
+    patch = corner_of(picture.pixels, where, size or patch_side(*picture.pixels.shape[:2]))
+    return cv2.resize(patch, (size or PATCH,) * 2, interpolation=cv2.INTER_NEAREST)
+
+
+def scrambled(pixels: Array, tile: int, across: int, seed: int) -> Array:
+    """`across` × `across` of a square image's tiles, drawn without repeats."""
+    count = len(pixels) // tile
+    tiles = pixels[: count * tile, : count * tile].reshape(count, tile, count, tile, 3)
+    rows, columns = np.divmod(np.random.default_rng(seed).choice(count**2, across**2, replace=False), count)
+    chosen = tiles[rows, :, columns].reshape(across, across, tile, tile, 3)
+    return chosen.swapaxes(1, 2).reshape(across * tile, across * tile, 3)
+
+
+def whole_scramble(tile: int, picture: Picture) -> Array:
+    return scrambled(standard(picture), tile, 224 // tile, picture.seed)
+
+
+def scramble_window(tile: int, picture: Picture) -> Array:
+    """Part of the scrambled image: enough to show what is spread over it, and too little for a local feature."""
+    if tile < _FINEST_KEPT_TILE:
+        window = scrambled(standard(picture), tile, 48 // tile, picture.seed)
+        # So many tiles would include a few of any scratch or lesion, which is the subject. Clip the extremes.
+        ranked = np.sort(window.reshape(-1, 3).T, kind="stable")
+        tail = ranked.shape[1] // 50
+        return np.asarray(window.clip(ranked[:, tail], ranked[:, -1 - tail]))
+    across = min(224 // tile, max(3, 64 // tile))
+    return scrambled(halved(picture), tile // 2, across, picture.seed)

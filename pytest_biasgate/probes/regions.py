@@ -1,0 +1,57 @@
+"""The built-in regions and their default limits. docs/method.md says how the limits were set."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from pytest_biasgate.probes.margin import levels, strokes
+from pytest_biasgate.probes.measures import metadata
+from pytest_biasgate.probes.noise import falloff, fixed_pattern, flat_residual, grain
+from pytest_biasgate.probes.patches import CORNERS, corner, scramble_window
+from pytest_biasgate.probes.views import Region, Tolerance, View
+
+PATCH_TOLERANCE = Tolerance(2.2, 1.5)
+STROKES = View("margin", strokes, "marks")
+
+
+def _crop(size: int | None) -> tuple[View, ...]:
+    return (View(f"crop:{size}" if size else "crop", partial(corner, "top left", size), layers=3),)
+
+
+def _corners(size: int | None) -> tuple[View, ...]:
+    name = f"corners:{size}" if size else "corners"
+    return tuple(View(f"{name}/{where}", partial(corner, where, size)) for where in list(CORNERS)[1:])
+
+
+def _scramble(tile: int | None) -> tuple[View, ...]:
+    return (View(f"scramble:{tile or 16}", partial(scramble_window, tile or 16), layers=1),)
+
+
+def fixed(*views: View) -> Callable[[int | None], tuple[View, ...]]:
+    return lambda _: views
+
+
+_NOISE = fixed(
+    View("noise/flat patches", flat_residual),
+    View("noise/grain", lambda picture: np.array(grain(picture)), "trees"),
+    View("noise/edges", falloff, "trees"),
+    View("noise/fixed pattern", fixed_pattern, "pattern"),
+)
+_LEVELS = fixed(View("levels", lambda picture: np.array(levels(picture)), "trees"))
+_METADATA = fixed(View("metadata", metadata, "trees"))
+_FULL = fixed(View("full", lambda picture: picture.pixels, layers=7))
+_capture = partial(Region, shows_scene=False, filters="picture")
+
+
+def pytest_biasgate_regions() -> dict[str, Region]:
+    return {
+        "crop": Region(_crop, PATCH_TOLERANCE, "the top-left corner", range(4, 97)),
+        "corners": Region(_corners, PATCH_TOLERANCE, "a corner", range(4, 97)),
+        "scramble": Region(_scramble, Tolerance(2.8, 2.2), "shuffled tiles", range(1, 113)),
+        "margin": _capture(fixed(STROKES), Tolerance(1.0, 0.8), "marks near the edges"),
+        "noise": _capture(_NOISE, Tolerance(1.5, 1.1), "noise and fine detail"),
+        "levels": _capture(_LEVELS, Tolerance(1.85, 1.3), "white and black levels"),
+        "metadata": _capture(_METADATA, Tolerance(1.2, 0.9), "image size and file format", filters="none"),
+        "full": Region(_FULL, None, "the whole image"),
+    }

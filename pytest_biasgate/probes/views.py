@@ -1,0 +1,101 @@
+"""What a probe is made of."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeVar
+
+import cv2
+
+from pytest_biasgate.arrays import Array
+from pytest_biasgate.datasets.picture import Picture
+
+T = TypeVar("T")
+Cut = Callable[[Picture], Array]
+Filter = Callable[[Array], Array]
+# network: pixels for VGG16. trees: a few numbers. pattern: a map, weighed whole. marks: a map's telling cells.
+Learner = Literal["network", "trees", "pattern", "marks"]
+
+SMALL_IMAGE = 64  # below this side the subject reaches almost to the edge, and the probes keep further out
+LARGEST_VIEW = 96
+
+
+class Tolerance(NamedTuple):
+    """The separation d′ that clean datasets stay under, with two classes and with very many."""
+
+    two_classes: float
+    many_classes: float
+
+
+@dataclass(frozen=True)
+class View:
+    """One thing to learn the label from. Its name is unique, and keys its features in the cache."""
+
+    name: str
+    cut: Cut
+    learner: Learner = "network"
+    layers: int = 2  # how many of VGG16's convolutions it passes through
+
+
+@dataclass(frozen=True)
+class Region:
+    """Builds its views from the number after the colon in a probe's name, if there is one."""
+
+    views: Callable[[int | None], tuple[View, ...]]
+    tolerance: Tolerance | None  # None: never gates
+    description: str
+    sizes: range = range(0)
+    shows_scene: bool = True
+    filters: Literal["view", "picture", "none"] = "view"  # what a filter applies to
+
+
+@dataclass(frozen=True)
+class Probe:
+    name: str
+    region: Region
+    views: tuple[View, ...]
+    is_built_in: bool
+
+    @property
+    def gates(self) -> bool:
+        return self.region.tolerance is not None
+
+
+def once(compute: Callable[[Picture], T]) -> Callable[[Picture], T]:
+    """Work that several views of one picture share."""
+
+    @functools.wraps(compute)
+    def shared(picture: Picture) -> T:
+        if compute not in picture.memo:
+            picture.memo[compute] = compute(picture)
+        result: T = picture.memo[compute]
+        return result
+
+    return shared
+
+
+def resized(pixels: Array, side: int) -> Array:
+    if pixels.shape[:2] == (side, side):
+        return pixels
+    shrinks = min(pixels.shape[:2]) >= side
+    return cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+
+
+@once
+def grey_of(picture: Picture) -> Array:
+    return cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY)
+
+
+@once
+def standard(picture: Picture) -> Array:
+    """The picture at the paper's 224×224."""
+    return resized(picture.pixels, 224)
+
+
+@once
+def halved(picture: Picture) -> Array:
+    return resized(standard(picture), 112)
+
+
+def thumbnail(picture: Picture) -> Array:
+    return resized(cv2.cvtColor(halved(picture), cv2.COLOR_RGB2GRAY), 56)

@@ -1,0 +1,56 @@
+"""One plugin manager for the built-ins, installed packages and, under pytest, conftests."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pluggy
+
+from pytest_biasgate import hookspecs
+from pytest_biasgate.datasets import loaders
+from pytest_biasgate.datasets.dataset import Dataset
+from pytest_biasgate.datasets.folders import grouped_by_pattern
+from pytest_biasgate.probes import filters, regions
+from pytest_biasgate.probes.catalogue import Catalogue
+from pytest_biasgate.settings import Settings
+
+
+class Registry(pluggy.PluginManager):
+    def __init__(self, plugins: Iterable[object] = ()) -> None:
+        super().__init__("pytest")
+        self.add_hookspecs(hookspecs)
+        for built_in in (loaders, regions, filters):
+            self.register(built_in)
+        self.load_setuptools_entrypoints("biasgate")
+        for number, plugin in enumerate(plugins):
+            if not self.is_registered(plugin):
+                self.register(plugin, f"pytest-{number}")
+
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
+        """As in pytest, a hook is known by its name and needs no decorator."""
+        if not name.startswith("pytest_biasgate_"):
+            return None
+        return super().parse_hookimpl_opts(plugin, name) or {}
+
+    def catalogue(self) -> Catalogue:
+        def merged(results: list[dict[str, Any]]) -> dict[str, Any]:
+            return {name.lower(): value for result in reversed(results) for name, value in result.items()}
+
+        return Catalogue(
+            merged(self.hook.pytest_biasgate_regions()), merged(self.hook.pytest_biasgate_filters())
+        )
+
+    def load(self, source: object, settings: Settings) -> Dataset:
+        if isinstance(source, str | PathLike):
+            source = settings.updated({"dataset": Path(source)}).dataset[0]
+        if not isinstance(dataset := source, Dataset):
+            dataset = self.hook.pytest_biasgate_load_dataset(source=source, settings=settings)
+        assert isinstance(dataset, Dataset)
+        if isinstance(source, Path):
+            dataset = replace(dataset, source=source)
+        dataset = dataset.with_one_spelling().without(settings.exclude)
+        if settings.group and not any(entry.group for entry in dataset.entries):
+            dataset = grouped_by_pattern(dataset, settings.group)
+        return dataset

@@ -1,0 +1,1 @@
+"""Show a finished report: terminal, JSON, Markdown, HTML and GitHub Actions."""

@@ -1,0 +1,190 @@
+"""The sentences that every kind of report shares."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from pytest_biasgate.verdict.report import ProbeResult, Report
+
+KINDS = {
+    "capture": "how the images were made differs by class",
+    "context": "the surroundings or overall look differ by class",
+    "none": "no probe beats chance",
+}
+_LISTED = 3
+
+
+def printable(text: str) -> str:
+    """Control characters and undecodable bytes in a name are spelled out, so that they cannot act."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def inert(output: str) -> str:
+    """A GitHub runner obeys `::command` at the start of any printed line, and `##[` anywhere."""
+    return re.sub(r"(?m)^(\s*):(?=:)", r"\1:\\", output).replace("##[", "##\\[")
+
+
+def some(names: Sequence[str], most: int = _LISTED) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def size(report: Report) -> str:
+    used = f"{report.images_used:,} of " * (0 < report.images_used < report.images_found)
+    return f"{used}{report.images_found:,} images, {len(report.classes):,} classes"
+
+
+def headline(report: Report) -> str:
+    """The verdict in one sentence."""
+    if report.error is not None:
+        return report.error
+    deciding = [
+        (probe, finding)
+        for probe in report.probes
+        for finding in probe.findings
+        if finding.verdict == report.verdict
+    ]
+    if report.verdict == "inconclusive" and report.findings:
+        return report.findings[0].message
+    if deciding:
+        # A capture probe, far over its limit, says most.
+        probe, finding = min(
+            deciding, key=lambda pair: (pair[0].shows_scene, (pair[0].limit or 0) - pair[0].accuracy)
+        )
+        if report.verdict == "inconclusive":
+            probe, finding = min(deciding, key=lambda pair: pair[0].limit or 0)
+        lead = (
+            f"The label can be read from {probe.sees}"
+            if report.verdict == "biased"
+            else f"No verdict from {probe.name}"
+        )
+        return f"{lead}: {finding.message}."
+    if report.accepted or any(probe.accepted for probe in report.probes):
+        return "Nothing new: all that is over a limit is accepted in the baseline."
+    return "No probe reads the label better than its limit allows."
+
+
+def failure(probe: ProbeResult) -> str:
+    """Why one probe's test item fails."""
+    return f"{probe.verdict}: {some([finding.message for finding in probe.findings], 2)}"
+
+
+def explanation(report: Report, on_page: bool = False) -> list[tuple[str, str]]:
+    """Labelled lines: the cause, its evidence, and the next step."""
+    step = _next_step(report, on_page)
+    return [*_cause(report), *([("Next", step)] if step else [])]
+
+
+def _cause(report: Report) -> Iterator[tuple[str, str]]:
+    diagnosis = report.diagnosis
+    if report.verdict != "biased" and not any(probe.accepted for probe in report.probes):
+        if diagnosis.kind != "none" and report.passed:
+            yield "Signal", f"{diagnosis.kind}: {KINDS[diagnosis.kind]}, within the limits"
+            yield from (("Cue", f"{cue.name}: {cue.figures[0]}") for cue in diagnosis.cues[:1])
+        return
+    yield "Cause", f"{diagnosis.kind}: {KINDS[diagnosis.kind]}"
+    if diagnosis.classes:
+        yield "Classes", some(diagnosis.classes, 5)
+    yield from (("Cue", f"{cue.name}: {cue.figures[0]}") for cue in diagnosis.cues[:2])
+    if diagnosis.cues and diagnosis.cues[0].examples:
+        yield "Look at", ", ".join(diagnosis.cues[0].examples)
+
+
+def _next_step(report: Report, on_page: bool) -> str | None:
+    if report.verdict == "biased":
+        cues = report.diagnosis.cues
+        fix = (
+            cues[0].fix
+            if cues and report.diagnosis.kind == "capture"
+            else (
+                "Vary the backgrounds and sources within each class; if this signal is part of the task, raise "
+                "that probe's threshold."
+            )
+        )
+        evidence = "" if on_page else " To see the evidence, add --biasgate-report=html:bias.html."
+        return f"{fix}{evidence} To accept the bias, add --biasgate-update."
+    if report.verdict == "inconclusive" and report.probes:
+        more = (
+            "Raise max-images"
+            if report.images_used < report.images_found and not report.findings
+            else "Add images"
+        )
+        return f"{more}, or accept the gap with --biasgate-update."
+    if improved := [probe.name for probe in report.probes if _has_improved(probe)]:
+        return f"{some(improved)} did better than the baseline. Tighten it with --biasgate-update."
+    return None
+
+
+def _has_improved(probe: ProbeResult) -> bool:
+    before = probe.baseline_accuracy
+    return (
+        before is not None
+        and before > probe.accuracy + max(probe.tolerance, 0.02)
+        and before > probe.chance + 2 * probe.tolerance
+    )
+
+
+def status(probe: ProbeResult) -> str:
+    if not probe.findings:
+        return "accepted" if probe.accepted else probe.verdict
+    kinds = {finding.kind for finding in probe.findings if finding.verdict == "biased"}
+    # Say why a probe whose bar is under the limit fails.
+    reason = next((kind for kind in ("batch", "cue", "class", "group-leak") if kind in kinds), None)
+    return f"biased: {reason.removesuffix('-leak')}" if reason and "accuracy" not in kinds else probe.verdict
+
+
+def accuracy(probe: ProbeResult) -> str:
+    before = "" if probe.baseline_accuracy is None else f"{probe.baseline_accuracy:.0%} → "
+    return f"{before}{probe.accuracy:.0%}"
+
+
+def remarks(report: Report) -> Iterator[str]:
+    """All else that a reader should know before trusting the verdict."""
+    if report.not_run:
+        yield f"Partial run, without {some(report.not_run)}."
+    unjudged = [finding.subject for finding in (*report.findings, *report.accepted) if finding.subject]
+    if len(unjudged) > 1 or (unjudged and (report.verdict != "inconclusive" or report.accepted)):
+        yield f"Too small to judge: {some(unjudged)}. Add to them, or leave them out with --biasgate-exclude."
+    passing = [probe for probe in report.probes if probe.limit and not probe.accepted and report.passed]
+    if over_chance := [probe.name for probe in passing if probe.is_significant]:
+        yield f"Over chance, though under the limit: {some(over_chance)}."
+    if close := [probe.name for probe in passing if probe.interval[1] > (probe.limit or 1)]:
+        yield f"Close call, with the limit inside the 95% interval: {some(close)}."
+    if split := [probe for probe in report.probes if probe.ungrouped_accuracy is not None]:
+        most = max(split, key=lambda probe: (probe.ungrouped_accuracy or 0) - probe.accuracy)
+        yield f"Groups are kept whole. Split up, they would take {most.name} from {most.accuracy:.0%} to {most.ungrouped_accuracy:.0%}."
+    copies = report.copies
+    searched = f"{copies.searched:,} of {report.images_found:,} images searched"
+    for where, sets in (
+        ("across train and test", copies.across_splits),
+        ("under two labels", copies.across_labels),
+    ):
+        if sets:
+            yield f"Copies {where}: {len(sets):,} ({searched}), such as {' = '.join(sets[0][:2])}."
+    if copies.images:
+        yield f"{copies.images:,} images have copies, and are kept with them in one fold ({searched})."
+    for reason, count in Counter(file.reason for file in report.skipped).most_common(4):
+        yield f"Left out {count:,} ({reason}): {some([file.path for file in report.skipped if file.reason == reason])}."
+    yield from report.notes
+
+
+def footnotes(report: Report) -> Iterator[str]:
+    """The remarks, after one line each for what a page shows in full."""
+    if report.contrasts:
+        changes = (f"{c.name.partition('+')[2]} {round(100 * c.change):+}" for c in report.contrasts)
+        yield f"Filters move crop by (points): {', '.join(changes)}."
+    if report.attention:
+        yield attention(report)
+    yield from remarks(report)
+
+
+def readings(report: Report) -> str:
+    assert report.study
+    return (
+        f"The paper's rule reads {report.study.paper_reading}. The diagnosis reads {report.diagnosis.kind}."
+    )
+
+
+def attention(report: Report) -> str:
+    assert report.attention
+    share, area = report.attention.border_share, report.attention.border_area
+    return f"{share:.0%} of the full-image model's attention falls in the border, which is {area:.0%} of the image."

@@ -1,0 +1,1 @@
+"""From held-out scores to a report: statistics, limits, diagnosis and baseline."""
