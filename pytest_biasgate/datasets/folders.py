@@ -81,7 +81,9 @@ def _labelled_by_pattern(by_folder: dict[str, list[str]], pattern: str) -> list[
         splits = [(part, split) for part in folder.split("/") if (split := split_named(part))]
         for path in paths:
             label = capture(path)
-            entries.append(Entry(path, label, None, next((split for part, split in splits if part != label), None)))
+            entries.append(
+                Entry(path, label, None, next((split for part, split in splits if part != label), None))
+            )
     return entries
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from pytest_biasgate.arrays import Array
@@ -82,7 +83,7 @@ def develop(decoded: Decoded, scale: Scale | None, roi: tuple[float, ...] | None
     if alpha is not None:
         pixels = _over_white(pixels, alpha)
     if pixels.shape[2] == 1:
-        pixels = np.repeat(pixels, 3, axis=2)
+        pixels = cv2.cvtColor(np.ascontiguousarray(pixels), cv2.COLOR_GRAY2RGB)
     header = decoded.header._replace(width=pixels.shape[1], height=pixels.shape[0])
     return Picture(np.ascontiguousarray(pixels), header, seed)
 

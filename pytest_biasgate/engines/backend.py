@@ -61,5 +61,7 @@ def compiled(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     else:
         import tensorflow as tf
 
-        graph = tf.function(function, input_signature=[tf.TensorSpec([None, None, None, 3])], autograph=False)
+        graph = tf.function(
+            function, input_signature=[tf.TensorSpec([None, None, None, 3])], autograph=False
+        ).get_concrete_function()
     return graph

@@ -6,7 +6,7 @@ The costly part of a fit does not depend on the labels, so it is shared by every
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.lapack import spotrf, spotri
 from scipy.sparse import csr_array
 
 from pytest_biasgate.arrays import Array
@@ -69,7 +69,8 @@ def _whitening(inputs: Array, ridge: float) -> Rule:
 
     def rule(means: Array, held: Array) -> tuple[Array, float]:
         covariance = (scatter - held.T @ held) / (len(inputs) - len(held)) + ridge * identity
-        inverse = cho_solve(cho_factor(covariance, check_finite=False), identity, check_finite=False)
+        upper, _ = spotri(spotrf(covariance)[0])
+        inverse = upper + np.triu(upper, 1).T
         return means @ inverse, float(len(inverse) - ridge * inverse.trace())
 
     return rule

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ from keras import ops
 
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.engines.backend import Target, compiled
+from pytest_biasgate.engines.hardware import usable_cores
 from pytest_biasgate.engines.weights import Weights
 
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 _BLOCK_ENDS = (2, 4, 7)
 _weights: dict[str, Weights] = {}
+_threads = ThreadPoolExecutor(usable_cores())
 
 
 def normalised(images: Any) -> Any:
@@ -28,11 +31,14 @@ def load(_: Target, key: str, weights: Weights) -> None:
 def features(target: Target, key: str, layers: int, images: Array) -> Array:
     """The mean and deviation of each channel at the end of each block."""
     step = max(
-        1, (2**22 if target.is_gpu else 2**14) // images[0, ..., 0].size
+        1, (2**22 if target.is_gpu else 2**13) // images[0, ..., 0].size
     )  # on a CPU, stay within its cache
     network = _pooling(key, layers, target.inference_dtype)
-    batches = (images[start : start + step].astype(np.float32) for start in range(0, len(images), step))
-    return np.concatenate([ops.convert_to_numpy(network(batch)) for batch in batches])
+
+    def pool(start: int) -> Array:
+        return np.asarray(network(images[start : start + step].astype(np.float32)))
+
+    return np.concatenate(list(_threads.map(pool, range(0, len(images), step))))
 
 
 def activations(target: Target, key: str, layers: int, images: Array) -> list[Array]:

@@ -24,8 +24,8 @@ _OUT_OF_MEMORY = (
 
 
 class Worker:
-    def __init__(self, hardware: Hardware) -> None:
-        self._hardware = hardware
+    def __init__(self, hardware: Hardware, is_training: bool) -> None:
+        self._hardware, self._is_training = hardware, is_training
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
         atexit.register(self.stop)
@@ -88,6 +88,8 @@ class Worker:
             "KERAS_HOME": self._home.name,
             "OPENBLAS_NUM_THREADS": "1",
         }
+        if not self._is_training:  # small batches side by side beat one batch split over the cores
+            fixed["TF_NUM_INTRAOP_THREADS"] = "1"
         if self._hardware.device == "cpu":
             fixed |= {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
         elif (card := own_gpu()) is not None:
@@ -101,5 +103,5 @@ def explained(failure: str) -> str:
 
 
 @functools.cache
-def worker_for(hardware: Hardware) -> Worker:
-    return Worker(hardware)
+def worker_for(hardware: Hardware, *, is_training: bool = False) -> Worker:
+    return Worker(hardware, is_training)

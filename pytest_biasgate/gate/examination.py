@@ -1,13 +1,18 @@
 """The work behind a report that is not in the cache."""
 
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
+import cv2
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from pytest_biasgate.cache import Cache, key_of
 from pytest_biasgate.engines.fast import Network
+from pytest_biasgate.engines.hardware import usable_cores
 from pytest_biasgate.gate import study
 from pytest_biasgate.gate.batches import find_batches
 from pytest_biasgate.gate.bench import Bench
@@ -26,7 +31,9 @@ from pytest_biasgate.verdict.diagnosis import diagnose
 from pytest_biasgate.verdict.leaks import find_leaks, spreads
 from pytest_biasgate.verdict.report import Finding, Report, Study
 
+T = TypeVar("T")
 _MOST_SHEETS = 4
+_MOST_HEADS_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,10 @@ class Examination:
 
     def report(self, request: Request) -> Report:
         darkroom = Darkroom(self.sample, self.settings, self.cache)
-        with closing(Features(self.sample.digests, darkroom, self.network, self.cache)) as features:
+        with (
+            _one_thread_each(),
+            closing(Features(self.sample.digests, darkroom, self.network, self.cache)) as features,
+        ):
             report = self._report(request, darkroom, features)
             features.wait()
             return report
@@ -64,19 +74,28 @@ class Examination:
         seen = observe(features, cohort.entries)
         evidence = find_leaks(seen, cohort.design, cohort.classes)
         key = key_of("cohort", self.sample.key, darkroom.key, self.network.key, self.settings.split)
-        trainer = Trainer(cohort, darkroom, self.network.worker, self.cache, self.settings, key)
+        trainer = Trainer(cohort, darkroom, self.cache, self.settings, key)
         bench = Bench(cohort, features, trainer, self.settings, self.plan.alpha)
         # Probes that need no network go first, while it is still at work.
-        order = sorted(rows, key=lambda name: rows[name].views[0].learner == "network")
-        results = {name: bench.result(name, rows[name]) for name in order}
-        plain, *filtered = [bench.held_out(n, self.plan.probe(n), shuffled=False) for n in contrasted] or [[]]
+        results = {
+            name: bench.result(name, p)
+            for name, p in rows.items()
+            if p.views[0].learner != "network" or name not in fast
+        }
+        features.wait()
+        results |= _side_by_side(
+            lambda name: bench.result(name, rows[name]), [name for name in rows if name not in results]
+        )
+        filtered = _side_by_side(
+            lambda name: bench.held_out(name, self.plan.probe(name), shuffled=False), contrasted
+        )
         report = replace(
             report,
             images_used=len(cohort.entries),
             notes=_small_image_note([patch_side(header.height, header.width) for header in seen.headers]),
             probes=tuple(results[name] for name in rows),
             contrasts=tuple(
-                study.contrast(n, plain, views) for n, views in zip(contrasted[1:], filtered, strict=True)
+                study.contrast(name, filtered[contrasted[0]], filtered[name]) for name in contrasted[1:]
             ),
             leaks=tuple(found.leak for found in evidence),
             study=self._study(bench) if request.study else None,
@@ -137,6 +156,23 @@ class Examination:
             ]
             shown.setdefault(probe.region.description, (probe, (*pictured, *probe.views)[0]))
         return list(shown.values())[:_MOST_SHEETS]
+
+
+@contextmanager
+def _one_thread_each() -> Iterator[None]:
+    """The work is shared out by image and by probe, and the libraries' own threads would only compete."""
+    usual = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        cv2.setNumThreads(usual)
+
+
+def _side_by_side(work: Callable[[str], T], names: Sequence[str]) -> dict[str, T]:
+    with ThreadPoolExecutor(min(usable_cores(), _MOST_HEADS_AT_ONCE)) as pool:
+        return dict(zip(names, pool.map(work, names), strict=True))
 
 
 def _small_image_note(sides: Sequence[int]) -> tuple[str, ...]:

@@ -11,8 +11,9 @@ import numpy as np
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.cache import Cache, key_of
 from pytest_biasgate.datasets.picture import Picture
+from pytest_biasgate.engines.hardware import detect
 from pytest_biasgate.engines.recipe import Job
-from pytest_biasgate.engines.worker import Worker
+from pytest_biasgate.engines.worker import worker_for
 from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.gate.cohort import Cohort
 from pytest_biasgate.gate.darkroom import Darkroom
@@ -46,15 +47,10 @@ def one_split(cohort: Cohort) -> Design:
 
 class Trainer:
     def __init__(
-        self, cohort: Cohort, darkroom: Darkroom, worker: Worker, cache: Cache, settings: Settings, key: str
+        self, cohort: Cohort, darkroom: Darkroom, cache: Cache, settings: Settings, key: str
     ) -> None:
-        self._cohort, self._darkroom, self._worker, self._cache, self._settings = (
-            cohort,
-            darkroom,
-            worker,
-            cache,
-            settings,
-        )
+        self._cohort, self._darkroom, self._cache, self._settings = cohort, darkroom, cache, settings
+        self._worker = worker_for(detect(settings.device), is_training=True)
         self._design = one_split(cohort)
         self._test = self._design.of(self._design.scored)
         self._recipe = (

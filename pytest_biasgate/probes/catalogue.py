@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
+import cv2
 import numpy as np
 
 from pytest_biasgate.arrays import Array
@@ -11,7 +12,7 @@ from pytest_biasgate.datasets.picture import Picture
 from pytest_biasgate.errors import BiasgateError, SettingError
 from pytest_biasgate.probes.filters import pytest_biasgate_filters
 from pytest_biasgate.probes.patches import whole_scramble
-from pytest_biasgate.probes.regions import PATCH_TOLERANCE, fixed, pytest_biasgate_regions
+from pytest_biasgate.probes.regions import PATCH_TOLERANCE, REGIONS, fixed
 from pytest_biasgate.probes.views import LARGEST_VIEW, Cut, Filter, Probe, Region, View, resized
 
 # Starts the names of plugins' views. Their code can change unseen, so they are never cached.
@@ -76,11 +77,11 @@ def _plain_region(name: str, cut: Callable[[Array], Array]) -> Region:
 
 def _is_built_in(region: object, name: str, filters: Sequence[Filter]) -> bool:
     modules = {getattr(getattr(function, "func", function), "__module__", "") for function in filters}
-    return region == pytest_biasgate_regions().get(name) and modules <= {pytest_biasgate_filters.__module__}
+    return region is REGIONS.get(name) and modules <= {pytest_biasgate_filters.__module__}
 
 
 def as_rgb(pixels: Array) -> Array:
-    return np.repeat(pixels[..., None], 3, axis=2) if pixels.ndim == 2 else pixels
+    return cv2.merge([pixels] * 3) if pixels.ndim == 2 else pixels
 
 
 def network_input(view: Array) -> Array:

@@ -28,7 +28,8 @@ def wavelet(name: str, pixels: Array) -> Array:
 
 def fourier(pixels: Array) -> Array:
     """The centred log magnitude of the grey image. One is added, since a blank patch has zeros."""
-    return np.asarray(20 * np.log1p(np.abs(np.fft.fftshift(np.fft.fft2(grey(pixels))))))
+    spectrum = cv2.dft(grey(pixels), flags=cv2.DFT_COMPLEX_OUTPUT).view(np.complex64)[..., 0]
+    return np.asarray(20 * np.log1p(np.abs(np.fft.fftshift(spectrum))))
 
 
 def pytest_biasgate_filters() -> dict[str, Filter]:

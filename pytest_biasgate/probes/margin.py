@@ -73,17 +73,15 @@ def strokes(picture: Picture) -> Array:
 def levels(picture: Picture) -> Levels:
     """Extremes, not averages: most scenes have a highlight and a shadow, so these follow exposure and balance."""
     visible, pixels = _visible(picture), halved(picture)
-    lightest = _cell_maxima(pixels)[visible].astype(np.float32)
-    darkest = 255 - _cell_maxima(255 - pixels)[visible]
-    red, green, blue = lightest.max(axis=0) + 1
-    peaks, radius = lightest.max(axis=1), _RADIUS[visible]
-    white = max(red, green, blue)
+    lightest = _cell_maxima(pixels).reshape(-1, 3).T[:, visible.ravel()].astype(np.float32, order="C")
+    red, green, blue = (lightest.max(axis=1) + 1).tolist()
+    peaks, radius, white = lightest.max(axis=0), _RADIUS[visible], max(red, green, blue)
     return Levels(
         white=white - 1,
-        black=darkest.min(),
+        black=255 - _cell_maxima(255 - pixels).reshape(-1, 3).compress(visible.ravel(), axis=0).max(),
         red_of_white=red / green,
         blue_of_white=blue / green,
-        strongest_colour=(peaks - lightest.min(axis=1)).max(),
+        strongest_colour=(peaks - lightest.min(axis=0)).max(),
         corner_white=peaks[radius > 1.14].max() / white,
         rim_white=peaks[radius > 0.9].max() / white,
     )
@@ -92,5 +90,7 @@ def levels(picture: Picture) -> Levels:
 def plain_edge(picture: Picture) -> float:
     """The share of the outermost pixels that have one level, on whichever opposite sides have more."""
     grey = grey_of(picture)
-    sides = [np.sort(grey[[0, -1]], axis=None), np.sort(grey[:, [0, -1]], axis=None)]
-    return max(float(np.mean(np.abs(side - np.float32(side[len(side) // 2])) <= 2)) for side in sides)
+    sides = (np.sort(np.concatenate([lines[0], lines[-1]], dtype=np.float32)) for lines in (grey, grey.T))
+    return float(
+        max(np.count_nonzero(np.abs(side - side[len(side) // 2]) <= 2) / len(side) for side in sides)
+    )

@@ -9,7 +9,7 @@ import numpy as np
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.datasets.picture import Picture
 from pytest_biasgate.probes.margin import levels, plain_edge
-from pytest_biasgate.probes.noise import falloff, grain
+from pytest_biasgate.probes.noise import grain, sharpness
 
 
 class Measure(NamedTuple):
@@ -38,8 +38,8 @@ MEASURES = (
     Measure("noise", "colour noise σ", "{:.2g}", lambda p: grain(p).colour_noise),
     Measure("noise", "row banding", "{:.1f}", lambda p: grain(p).row_banding),
     Measure("noise", "column banding", "{:.1f}", lambda p: grain(p).column_banding),
-    Measure("sharpness", "fine detail at edges", "{:.0%}", lambda p: np.exp(falloff(p)[3:].sum() / 2), -1),
-    Measure("sharpness", "edge crispness", "{:.0%}", lambda p: np.exp(falloff(p)[:3].sum() / 2), -1),
+    Measure("sharpness", "fine detail at edges", "{:.0%}", lambda p: sharpness(p)[1], -1),
+    Measure("sharpness", "edge crispness", "{:.0%}", lambda p: sharpness(p)[0], -1),
 )
 # Header fields that are words: the `format` cue.
 CATEGORIES = ("format", "mode", "bits", "maker", "view")

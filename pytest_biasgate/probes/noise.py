@@ -16,7 +16,7 @@ _MOST_TILES = 64
 _TINY = 1e-4  # under the logarithms; small enough for the noise of 12-bit images
 _BRIGHTNESS_AND_COLOUR = np.array([[0.299, 0.587, 0.114], [-0.408, -0.408, 0.816]], np.float32)
 
-_COSINES = cv2.dct(np.eye(8, dtype=np.float32), flags=cv2.DCT_ROWS)
+_COSINES = cv2.dct(np.eye(8, dtype=np.float32), flags=cv2.DCT_ROWS).T
 _BLOCK_TRANSFORM = np.kron(_COSINES, _COSINES)
 _down, _across = np.divmod(np.arange(64), 8)
 # Columns that average a block's terms: seven bands from coarse to fine, then the finest diagonal quarter.
@@ -76,10 +76,12 @@ def flat_residual(picture: Picture) -> Array:
     """What a median filter removes from the four flattest tiles, amplified around mid-grey."""
     tiles = _tiles(picture)
     flattest = list(dict.fromkeys((tiles.flattest_first // 4).tolist()))
-    strip = tiles.pixels[np.resize(flattest, 4)].reshape(-1, _TILE, 3)
+    strip = np.hstack([tiles.pixels[tile] for tile in (flattest * 4)[:4]])
     residual = strip.astype(np.float32) - cv2.medianBlur(strip, 5)
-    clear_of_seams = residual.reshape(2, 2, _TILE, _TILE, 3)[:, :, 2:-2, 2:-2]
-    return np.asarray(128 + 36 * np.arcsinh(4 * clear_of_seams.clip(-4, 4))).swapaxes(1, 2).reshape(24, 24, 3)
+    clear_of_seams = (
+        residual.reshape(_TILE, 2, 2, _TILE, 3)[2:-2, :, :, 2:-2].swapaxes(0, 1).reshape(24, 24, 3)
+    )
+    return np.asarray(128 + 36 * np.arcsinh(4 * clear_of_seams.clip(-4, 4)))
 
 
 @once
@@ -90,23 +92,24 @@ def grain(picture: Picture) -> Grain:
     # JPEG zeroes terms of the blocks on its grid, and not of blocks that straddle it.
     straddling = tiles.planes[..., 4:12, 4:12].reshape(2, -1, 64) @ _BLOCK_TRANSFORM.T
     off_grid, on_grid = (
-        np.log(np.abs(t[..., 1:]) + 0.2).mean(axis=(1, 2)) for t in (straddling, tiles.terms)
+        np.log(np.abs(t[..., 1:]) + 0.2).mean(axis=(1, 2)) for t in (straddling, tiles.terms[:, ::3])
     )
     blockiness = np.exp(off_grid - on_grid).round(3)
-    grey = grey_of(picture)
-    return Grain(noise[0], noise[1], blockiness[0], blockiness[1], _banding(grey), _banding(grey.T))
+    return Grain(*noise, *blockiness, *_banding(grey_of(picture)))
 
 
-def _banding(grey: Array) -> float:
-    """How far the strongest period of the rows stands above the others."""
-    height, width = grey.shape
-    if min(height, width) < SMALL_IMAGE:
-        return 1
-    depth = min(width // 4, 32)
-    strips = np.hstack([grey[:1024, :depth], grey[:1024, -depth:]], dtype=np.float32)
-    profile = (strips[1:] - strips[:-1]).clip(-4, 4).mean(axis=1)
-    strengths = np.sort(np.abs(np.fft.rfft(profile))[len(profile) // 24 :]) + _TINY
-    return float(strengths[-1] / strengths[len(strengths) // 2])
+def _banding(grey: Array) -> list[float]:
+    """How far the strongest period of the rows, and of the columns, stands above the others."""
+    if min(grey.shape) < SMALL_IMAGE:
+        return [1, 1]
+    peaks = []
+    for lines in (grey.T, grey):
+        depth = min(len(lines) // 4, 24)
+        strips = np.concatenate([lines[:depth, :1024], lines[-depth:, :1024]]).astype(np.float32, order="C")
+        profile = (strips[:, 1:] - strips[:, :-1]).clip(-4, 4).sum(axis=0)
+        strengths = np.sort(np.abs(np.fft.rfft(profile)[len(profile) // 24 :])) + _TINY
+        peaks.append(strengths[-1] / strengths[len(strengths) // 2])
+    return peaks
 
 
 @once
@@ -117,12 +120,25 @@ def falloff(picture: Picture) -> Array:
     return np.asarray(np.diff(np.log(tiles.energy[0, busy, :-1] + _TINY).mean(axis=0)))
 
 
+@once
+def sharpness(picture: Picture) -> tuple[float, float]:
+    """Middling detail over coarse, and fine over middling, at the strongest edges and net of noise."""
+    tiles = _tiles(picture)
+    few = max(2, len(tiles.flattest_first) // 8)
+    floor = tiles.energy[0, tiles.flattest_first[:few], -1].sum()
+    edges = tiles.energy[0, tiles.flattest_first[-2 * few :]].sum(axis=0) / 2
+    coarse, middling, fine = np.maximum(edges[[0, 3, 6]] - floor, 0) + _TINY
+    return (middling / coarse) ** 0.5, (fine / middling) ** 0.5
+
+
 def fixed_pattern(picture: Picture) -> Array:
     """The corners' grain with each pixel in its place, where a sensor's own pattern repeats from shot to shot."""
     grey = grey_of(picture)
-    side = min(12, patch_side(*grey.shape))
-    strip = np.zeros((len(CORNERS), 12, 12), np.float32)
-    strip[:, :side, :side] = [corner_of(grey, where, side) for where in CORNERS]
-    residual = strip.reshape(-1, 12) - cv2.blur(strip.reshape(-1, 12), (3, 3))
-    evened = residual / np.sqrt(cv2.blur(residual**2, (3, 3)) + 0.1)
-    return np.asarray(evened.reshape(-1, 12, 12)[:, 1:-1, 1:-1])
+    side = min(_TILE, patch_side(*grey.shape))
+    patches = np.zeros((len(CORNERS), _TILE, _TILE), np.float32)
+    patches[:, :side, :side] = [corner_of(grey, where, side) for where in CORNERS]
+    strip = patches.reshape(-1, _TILE)
+    residual = strip - cv2.blur(strip, (3, 3))
+    # Flat areas count most, and a pattern comes out equally strong however few of them there are.
+    trust = 1 / (cv2.blur(residual**2, (5, 5)) + 2)
+    return np.asarray((residual * trust / trust.mean()).reshape(patches.shape)[:, 1:-1, 1:-1])

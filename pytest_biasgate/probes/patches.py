@@ -31,9 +31,9 @@ def corner(where: str, size: int | None, picture: Picture) -> Array:
 def scrambled(pixels: Array, tile: int, across: int, seed: int) -> Array:
     """`across` × `across` of a square image's tiles, drawn without repeats."""
     count = len(pixels) // tile
-    tiles = pixels[: count * tile, : count * tile].reshape(count, tile, count, tile, 3)
-    rows, columns = np.divmod(np.random.default_rng(seed).choice(count**2, across**2, replace=False), count)
-    chosen = tiles[rows, :, columns].reshape(across, across, tile, tile, 3)
+    drawn = np.random.default_rng(seed).choice(count**2, across**2, replace=False)
+    tiles = pixels[: count * tile, : count * tile].reshape(count, tile, count, tile * 3).swapaxes(1, 2)
+    chosen = tiles.reshape(count**2, -1).take(drawn, axis=0).reshape(across, across, tile, tile * 3)
     return chosen.swapaxes(1, 2).reshape(across * tile, across * tile, 3)
 
 
@@ -44,10 +44,10 @@ def whole_scramble(tile: int, picture: Picture) -> Array:
 def scramble_window(tile: int, picture: Picture) -> Array:
     """Part of the scrambled image: enough to show what is spread over it, and too little for a local feature."""
     if tile < _FINEST_KEPT_TILE:
-        window = scrambled(standard(picture), tile, 48 // tile, picture.seed)
+        window = scrambled(standard(picture), tile, 40 // tile, picture.seed)
         # So many tiles would include a few of any scratch or lesion, which is the subject. Clip the extremes.
-        ranked = np.sort(window.reshape(-1, 3).T, kind="stable")
-        tail = ranked.shape[1] // 50
-        return np.asarray(window.clip(ranked[:, tail], ranked[:, -1 - tail]))
+        channels = window.reshape(-1, 3).T.astype(np.float32, order="C")
+        ranked, tail = np.sort(channels), channels.shape[1] // 50
+        return np.asarray(channels.clip(ranked[:, [tail]], ranked[:, [-1 - tail]]).T.reshape(window.shape))
     across = min(224 // tile, max(3, 64 // tile))
     return scrambled(halved(picture), tile // 2, across, picture.seed)

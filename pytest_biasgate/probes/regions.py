@@ -44,14 +44,17 @@ _FULL = fixed(View("full", lambda picture: picture.pixels, layers=7))
 _capture = partial(Region, shows_scene=False, filters="picture")
 
 
+REGIONS = {
+    "crop": Region(_crop, PATCH_TOLERANCE, "the top-left corner", range(4, 97)),
+    "corners": Region(_corners, PATCH_TOLERANCE, "a corner", range(4, 97)),
+    "scramble": Region(_scramble, Tolerance(2.8, 2.2), "shuffled tiles", range(1, 113)),
+    "margin": _capture(fixed(STROKES), Tolerance(1.0, 0.8), "marks near the edges"),
+    "noise": _capture(_NOISE, Tolerance(1.5, 1.1), "noise and fine detail"),
+    "levels": _capture(_LEVELS, Tolerance(1.85, 1.3), "white and black levels"),
+    "metadata": _capture(_METADATA, Tolerance(1.2, 0.9), "image size and file format", filters="none"),
+    "full": Region(_FULL, None, "the whole image"),
+}
+
+
 def pytest_biasgate_regions() -> dict[str, Region]:
-    return {
-        "crop": Region(_crop, PATCH_TOLERANCE, "the top-left corner", range(4, 97)),
-        "corners": Region(_corners, PATCH_TOLERANCE, "a corner", range(4, 97)),
-        "scramble": Region(_scramble, Tolerance(2.8, 2.2), "shuffled tiles", range(1, 113)),
-        "margin": _capture(fixed(STROKES), Tolerance(1.0, 0.8), "marks near the edges"),
-        "noise": _capture(_NOISE, Tolerance(1.5, 1.1), "noise and fine detail"),
-        "levels": _capture(_LEVELS, Tolerance(1.85, 1.3), "white and black levels"),
-        "metadata": _capture(_METADATA, Tolerance(1.2, 0.9), "image size and file format", filters="none"),
-        "full": Region(_FULL, None, "the whole image"),
-    }
+    return REGIONS

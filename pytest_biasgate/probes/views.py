@@ -75,6 +75,10 @@ def once(compute: Callable[[Picture], T]) -> Callable[[Picture], T]:
 
 
 def resized(pixels: Array, side: int) -> Array:
+    # Halving is several times quicker than averaging by any other factor.
+    while min(pixels.shape[:2]) >= 4 * side:
+        height, width = pixels.shape[0] // 2, pixels.shape[1] // 2
+        pixels = cv2.resize(pixels[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
     if pixels.shape[:2] == (side, side):
         return pixels
     shrinks = min(pixels.shape[:2]) >= side

@@ -14,8 +14,8 @@ FIXES = {
     "colour": "Shoot every class under the same light, white balance and colour mode.",
     "vignette": "Use the same lens and lighting for every class, or correct the flat field of all.",
     "brightness": "Use the same exposure and windowing for every class.",
-    "noise": "Collect every class with the same mix of cameras, settings and sessions.",
     "sharpness": "Give every class the same focus, source resolution, resizing and sharpening.",
+    "noise": "Collect every class with the same mix of cameras, settings and sessions.",
     "group-leak": "Split train and test by group, so that no patient or session is on both sides.",
 }
 _ABOUT_AS_STRONG = 0.04

@@ -75,7 +75,10 @@ def find_leaks(
                 continue
             own, rest = values[labels == k], values[labels != k]
             typical = np.median if isinstance(column.key[1], int) else np.mean
-            figures = f"{column.name} {column.style.format(typical(own))}, {others} {column.style.format(typical(rest))}"
+            shown = [column.style.format(typical(side)) for side in (own, rest)]
+            if shown[0] == shown[1]:  # nobody could check it
+                continue
+            figures = f"{column.name} {shown[0]}, {others} {shown[1]}"
             extreme = np.argsort(-np.sign(separations[k]) * own, kind="stable")[:_EXAMPLES]
             leak = Leak(
                 classes[k],
