@@ -42,7 +42,7 @@ class Bench:
         if not is_trained and all(map(self._is_constant, probe.views)):
             standard, sees = Standard(self._alpha), "the same in every image"
         result = judge(name, self.held_out(name, probe), self.cohort.classes, standard)
-        result = replace(result, sees=sees, shows_scene=probe.region.shows_scene)
+        result = replace(result, sees=sees, cue=probe.region.cue)
         if not is_trained:
             return self._with_ungrouped(result, probe, standard)
         if (

@@ -62,7 +62,7 @@ class Examination:
         studied = study.GRID if request.study and self.settings.engine == "fast" else ["full"] * request.study
         fast = [name for name in (*rows, *contrasted, *studied) if not name.startswith(TRAINED)]
         features.add([self.plan.probe(name) for name in fast], self.sample.judged)
-        capture = [p for name, p in rows.items() if p.gates and not p.region.shows_scene and name in fast]
+        capture = [p for name, p in rows.items() if p.gates and p.region.cue and name in fast]
         if self.sample.changes:
             features.add(capture, list(self.sample.digests))
 

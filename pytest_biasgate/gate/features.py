@@ -105,7 +105,7 @@ class Features:
     def _submit(self, chunk: dict[Entry, dict[View, Array]]) -> None:
         for entry, cuts in chunk.items():
             for view in [view for view in cuts if view.learner != "network"]:
-                self._record(entry)[view.name] = _packed(view, cuts.pop(view))
+                self._record(entry)[view.name] = cuts.pop(view).astype(_dtype(view)).tobytes()
         self._waiting.append(self._background.submit(self._pool_and_store, chunk))
         while self._waiting and (self._waiting[0].done() or len(self._waiting) > _MOST_CHUNKS_WAITING):
             self._waiting.popleft().result()
@@ -131,7 +131,3 @@ class Features:
 
 def _dtype(view: View) -> type:
     return np.uint8 if view is THUMBNAIL else _DTYPES[view.learner]
-
-
-def _packed(view: View, values: Array) -> bytes:
-    return (values.clip(0, 255) if view is THUMBNAIL else values).astype(_dtype(view)).tobytes()

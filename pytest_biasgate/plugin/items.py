@@ -76,6 +76,12 @@ class DatasetCollector(pytest.Collector):
                     report = self._gate.report(wanted)
             except SettingError as error:
                 report, misused = Report(self._gate.name, error=str(error)), True
+            except Exception as error:  # a fault in this plugin or a hook: one traceback, and still a report
+                self._reports[wanted] = Report(
+                    self._gate.name, error=f"The gate crashed with {type(error).__name__}."
+                )
+                self._runner.send(self._reports[wanted], self._gate.settings)
+                raise
             self._reports[wanted] = report
             self._runner.send(report, self._gate.settings, misused=misused)
         return self._reports[wanted]

@@ -7,7 +7,7 @@ import numpy as np
 
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.datasets.picture import Picture
-from pytest_biasgate.probes.views import SMALL_IMAGE, grey_of, halved, once
+from pytest_biasgate.probes.views import SMALL_IMAGE, as_bytes, grey_of, halved, once
 
 GRID = 28
 _rows, _columns = np.mgrid[:GRID, :GRID]
@@ -15,14 +15,14 @@ _DEPTH = np.minimum.reduce([_rows, _columns, GRID - 1 - _rows, GRID - 1 - _colum
 MARGIN = _DEPTH < GRID // 4
 _RADIUS = np.hypot(_rows - (GRID - 1) / 2, _columns - (GRID - 1) / 2) / (GRID / 2)
 _STROKE = np.ones((5, 5), np.uint8)
+# The way from each level to white, lengthened so that a faint stroke on near-white is not ink.
+_HEADROOM = (279 - np.arange(256)).clip(max=255).astype(np.uint8)
 
 ZONES = ("top left", "top", "top right", "left", "right", "bottom left", "bottom", "bottom right")
 _ninth = (_rows * 3 // GRID * 3 + _columns * 3 // GRID)[MARGIN]
-_ZONE_OF_CELL = _ninth - (_ninth > 4)
-_BY_ZONE = np.argsort(_ZONE_OF_CELL, kind="stable")
-_ZONE_STARTS = np.searchsorted(_ZONE_OF_CELL[_BY_ZONE], range(len(ZONES)))
 # The zone of each value of `strokes`; one more than the last zone stands for anywhere.
-ZONE_OF_STROKE = np.repeat([*_ZONE_OF_CELL, *range(len(ZONES) + 1)], 4)
+ZONE_OF_STROKE = np.repeat([*(_ninth - (_ninth > 4)), len(ZONES)], 4)
+_SMOOTH_MARGIN = 0.04
 
 
 class Levels(NamedTuple):
@@ -44,29 +44,26 @@ def _cell_maxima(pixels: Array) -> Array:
     return cv2.resize(cv2.dilate(pixels, cell, anchor=(0, 0)), (GRID, GRID), interpolation=cv2.INTER_NEAREST)
 
 
-@once
-def stroke_map(picture: Picture) -> Array:
-    """For each cell, how far its light and dark strokes, fine and bold, stand out from those around it.
-
-    Texture has strokes everywhere, and so cancels. Text, arrows and frames do not.
-    """
-    scales = (grey_of(picture), cv2.cvtColor(halved(picture), cv2.COLOR_RGB2GRAY))
-    hats = (
-        cv2.morphologyEx(grey, hat, _STROKE)
-        for grey in scales
-        for hat in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT)
-    )
-    visible = _visible(picture).astype(np.float32)
-    strength = np.sqrt(cv2.merge([_cell_maxima(hat) for hat in hats]), dtype=np.float32) * visible[..., None]
-    around = cv2.blur(strength, (9, 9)) / (cv2.blur(visible, (9, 9))[..., None] + 1e-6)
-    return np.asarray((strength - around) * visible[..., None])
+def _ink(grey: Array) -> Array:
+    """How much of the way from its background to white each thin stroke goes. Burnt-in text goes nearly all."""
+    background = cv2.morphologyEx(grey, cv2.MORPH_OPEN, _STROKE)
+    return cv2.divide(grey - background, cv2.LUT(background, _HEADROOM), scale=255)
 
 
 def strokes(picture: Picture) -> Array:
-    """The margin's cells, then the strongest of each zone and of all, for marks that wander."""
-    cells = stroke_map(picture)[MARGIN]
-    zones = np.maximum.reduceat(cells[_BY_ZONE], _ZONE_STARTS)
-    return np.vstack([cells, zones, zones.max(axis=0)])
+    """For each cell, how far its light and dark strokes, fine and bold, stand out from those around it.
+
+    Texture has strokes everywhere, and so cancels. Text, arrows and frames do not. The last row is for marks
+    that wander: the strongest cell, if the margin is smooth enough for that to mean something.
+    """
+    scales = (as_bytes(grey_of(picture)), as_bytes(cv2.cvtColor(halved(picture), cv2.COLOR_RGB2GRAY)))
+    inks = cv2.merge([_cell_maxima(_ink(side)) for grey in scales for side in (grey, ~grey)])
+    visible = _visible(picture).astype(np.float32)
+    strength = (inks / np.float32(255)) ** 1.5 * visible[..., None]
+    around = cv2.blur(strength, (7, 7)) / (cv2.blur(visible, (7, 7))[..., None] + 1e-6)
+    cells = ((strength - around) * visible[..., None]).reshape(-1, 4).compress(MARGIN.ravel(), axis=0)
+    is_smooth = np.array(cv2.mean(strength, visible.astype(np.uint8))) < _SMOOTH_MARGIN
+    return np.vstack([cells, is_smooth * (cells.max(axis=0) - 0.3).clip(0, 0.2)])
 
 
 @once

@@ -18,6 +18,7 @@ class Measure(NamedTuple):
     style: str
     of: Callable[[Picture], float]
     suspect: int = 1  # of two classes, the one to blame has more (1) or less (-1)
+    least: float = 0  # unless one side has this much, a difference is not this cue
 
 
 MEASURES = (
@@ -26,7 +27,7 @@ MEASURES = (
     Measure("size", "aspect", "{:.2f}", lambda p: p.header.width / p.header.height),
     Measure("border", "plain edge", "{:.0%}", plain_edge),
     Measure("compression", "JPEG quantiser step", "{:.1f}", lambda p: p.header.quantiser),
-    Measure("compression", "8×8 blockiness", "{:.2f}", lambda p: grain(p).blockiness),
+    Measure("compression", "8×8 blockiness", "{:.2f}", lambda p: grain(p).blockiness, least=1.15),
     Measure("colour", "strongest colour", "{:.0f}", lambda p: levels(p).strongest_colour, -1),
     Measure("colour", "blue/green of white", "{:.2f}", lambda p: levels(p).blue_of_white, -1),
     Measure("colour", "red/green of white", "{:.2f}", lambda p: levels(p).red_of_white),

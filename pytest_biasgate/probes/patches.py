@@ -44,7 +44,7 @@ def whole_scramble(tile: int, picture: Picture) -> Array:
 def scramble_window(tile: int, picture: Picture) -> Array:
     """Part of the scrambled image: enough to show what is spread over it, and too little for a local feature."""
     if tile < _FINEST_KEPT_TILE:
-        window = scrambled(standard(picture), tile, 40 // tile, picture.seed)
+        window = scrambled(standard(picture), tile, 48 // tile, picture.seed)
         # So many tiles would include a few of any scratch or lesion, which is the subject. Clip the extremes.
         channels = window.reshape(-1, 3).T.astype(np.float32, order="C")
         ranked, tail = np.sort(channels), channels.shape[1] // 50

@@ -11,7 +11,7 @@ from pytest_biasgate.probes.noise import falloff, fixed_pattern, flat_residual, 
 from pytest_biasgate.probes.patches import CORNERS, corner, scramble_window
 from pytest_biasgate.probes.views import Region, Tolerance, View
 
-PATCH_TOLERANCE = Tolerance(2.2, 1.5)
+PATCH_TOLERANCE = Tolerance(2.0, 1.35)
 STROKES = View("margin", strokes, "marks")
 
 
@@ -41,17 +41,19 @@ _NOISE = fixed(
 _LEVELS = fixed(View("levels", lambda picture: np.array(levels(picture)), "trees"))
 _METADATA = fixed(View("metadata", metadata, "trees"))
 _FULL = fixed(View("full", lambda picture: picture.pixels, layers=7))
-_capture = partial(Region, shows_scene=False, filters="picture")
+_capture = partial(Region, filters="picture")
 
 
 REGIONS = {
     "crop": Region(_crop, PATCH_TOLERANCE, "the top-left corner", range(4, 97)),
     "corners": Region(_corners, PATCH_TOLERANCE, "a corner", range(4, 97)),
-    "scramble": Region(_scramble, Tolerance(2.8, 2.2), "shuffled tiles", range(1, 113)),
-    "margin": _capture(fixed(STROKES), Tolerance(1.0, 0.8), "marks near the edges"),
-    "noise": _capture(_NOISE, Tolerance(1.5, 1.1), "noise and fine detail"),
-    "levels": _capture(_LEVELS, Tolerance(1.85, 1.3), "white and black levels"),
-    "metadata": _capture(_METADATA, Tolerance(1.2, 0.9), "image size and file format", filters="none"),
+    "scramble": Region(_scramble, Tolerance(2.6, 2.0), "shuffled tiles", range(1, 113)),
+    "margin": _capture(fixed(STROKES), Tolerance(0.95, 0.7), "marks near the edges", cue="mark"),
+    "noise": _capture(_NOISE, Tolerance(1.66, 1.0), "noise and fine detail", cue="noise"),
+    "levels": _capture(_LEVELS, Tolerance(1.7, 1.2), "white and black levels", cue="brightness"),
+    "metadata": _capture(
+        _METADATA, Tolerance(1.2, 0.9), "image size and file format", cue="format", filters="none"
+    ),
     "full": Region(_FULL, None, "the whole image"),
 }
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeVar
 
 import cv2
+import numpy as np
 
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.datasets.picture import Picture
@@ -45,7 +46,7 @@ class Region:
     tolerance: Tolerance | None  # None: never gates
     description: str
     sizes: range = range(0)
-    shows_scene: bool = True
+    cue: str | None = None  # the kind of capture fault that it looks for; None if it shows the scene
     filters: Literal["view", "picture", "none"] = "view"  # what a filter applies to
 
 
@@ -101,5 +102,9 @@ def halved(picture: Picture) -> Array:
     return resized(standard(picture), 112)
 
 
+def as_bytes(pixels: Array) -> Array:
+    return pixels if pixels.dtype == np.uint8 else pixels.round().clip(0, 255).astype(np.uint8)
+
+
 def thumbnail(picture: Picture) -> Array:
-    return resized(cv2.cvtColor(halved(picture), cv2.COLOR_RGB2GRAY), 56)
+    return as_bytes(resized(cv2.cvtColor(halved(picture), cv2.COLOR_RGB2GRAY), 56))

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -94,6 +95,11 @@ def read(path: Path) -> Baseline:
 
 def update(path: Path, reports: list[Report]) -> None:
     """Accept the reports' figures, and keep those of datasets and probes that did not run."""
+    identities = {(report.name, str((report.source, report.classes, _binding(report)))) for report in reports}
+    if repeated := [name for name, count in Counter(name for name, _ in identities).items() if count > 1]:
+        raise BiasgateError(
+            f"Two different checks are called {repeated[0]!r}. Give each marker its own name=."
+        )
     try:
         datasets = read(path).datasets
     except NewerBaseline:

@@ -1,8 +1,9 @@
 """Name the cause: what kind of shortcut it is, in which classes, by which cue, and what usually fixes it."""
 
+from collections import Counter
 from collections.abc import Sequence
 
-from pytest_biasgate.verdict.report import Cue, Diagnosis, Leak, ProbeResult, Report
+from pytest_biasgate.verdict.report import Cue, Diagnosis, Kind, Leak, Report
 
 # One fault moves several measures, so of cues that are about as strong, the more particular is named first.
 FIXES = {
@@ -34,38 +35,57 @@ def diagnose(report: Report) -> Diagnosis:
     """What fails the gate now comes before what the baseline accepts."""
     failing = [(p, f) for p in report.probes for f in p.findings if f.verdict == "biased"]
     findings = failing or [(p, f) for p in report.probes for f in p.accepted if f.verdict == "biased"]
+    if not findings:
+        return _within_limits(report)
     kinds = {finding.kind for _, finding in findings}
     accuracy = {(p.name, c.name): c.accuracy for p in report.probes for c in p.classes}
     worst_first = sorted(findings, key=lambda pair: -accuracy.get((pair[0].name, pair[1].subject), 0))
-    named = list(dict.fromkeys(finding.subject for _, finding in worst_first if finding.subject))
+    named = tuple(dict.fromkeys(finding.subject for _, finding in worst_first if finding.subject))
 
-    leaks = [leak for leak in report.leaks if leak.is_suspect]
-    if named and "accuracy" not in kinds:
-        leaks = [leak for leak in leaks if leak.subject in named]
-    if findings and kinds <= {"batch", "group-leak"}:
-        leaks = []
     urgent = [batch.leak for batch in report.batches if "batch" in kinds]
-    urgent += [leak for leak in report.leaks if leak.is_new and leak.is_suspect]
-    cues = _cues(urgent)
-    cues += [cue for cue in _cues(leaks) if cue.name not in {leak.cue for leak in urgent}]
-    if "group-leak" in kinds:
-        figures = next(finding.message for _, finding in findings if finding.kind == "group-leak")
-        cues.insert(0, Cue("group-leak", "", (), (figures,), (), FIXES["group-leak"]))
+    urgent += [leak for leak in report.leaks if leak.is_new and leak.is_suspect and "cue" in kinds]
+    leaks = [] if kinds <= {"batch", "group-leak"} else _credible(report.leaks)
+    leaks = [leak for leak in leaks if "accuracy" in kinds or leak.subject in named]
+    cues = [
+        Cue("group-leak", "", (), (f.message,), (), FIXES["group-leak"])
+        for _, f in findings
+        if f.kind == "group-leak"
+    ][:1]
+    cues += _cues(urgent) + _cues([leak for leak in leaks if leak.cue not in {new.cue for new in urgent}])
+    capture = [(probe, finding) for probe, finding in findings if probe.cue]
+    if capture and not cues:  # no plain measure shows it, so the probe speaks for itself
+        probe, finding = capture[0]
+        cues = [
+            Cue(
+                str(probe.cue),
+                "",
+                named,
+                (f"{probe.view} gives {finding.message}",),
+                (),
+                FIXES[str(probe.cue)],
+            )
+        ]
+    # A colour can be the subject's own; any other measure this clear is the camera's.
+    is_clear = any(leak.strength > _CLEAR and leak.cue != "colour" for leak in leaks)
+    kind: Kind = "capture" if capture or urgent or is_clear or "group-leak" in kinds else "context"
+    return Diagnosis(kind, named or (cues[0].classes if cues else ()), tuple(cues))
 
-    is_capture = any(not probe.shows_scene for probe, _ in findings) or "group-leak" in kinds
-    is_capture |= bool(findings) and any(leak.strength > _CLEAR and leak.cue != "colour" for leak in leaks)
-    classes = tuple(named or (cues[0].classes if cues else ())) if findings else ()
-    if is_capture:
-        return Diagnosis("capture", classes, tuple(cues))
+
+def _within_limits(report: Report) -> Diagnosis:
+    cues = tuple(_cues(_credible(report.leaks)))
     strongest = max((p for p in report.probes if p.is_significant), key=lambda p: p.accuracy, default=None)
-    if findings or (strongest and (_shows_scene(strongest) or not cues)):
-        return Diagnosis("context", classes, tuple(cues))
-    return Diagnosis("capture", (), tuple(cues)) if strongest else Diagnosis()
+    if strongest is None:
+        return Diagnosis()
+    # Under their limits, levels follow the subject's colour as much as the camera.
+    is_capture = cues and strongest.cue not in (None, "brightness")
+    return Diagnosis("capture" if is_capture else "context", (), cues)
 
 
-def _shows_scene(probe: ProbeResult) -> bool:
-    """Under their limits, levels follow the colour of the subject as much as the camera."""
-    return probe.shows_scene or probe.name.startswith("levels")
+def _credible(leaks: Sequence[Leak]) -> list[Leak]:
+    """Strokes in many places, in several classes, are the subjects' own outlines."""
+    zones = Counter(leak.subject for leak in leaks if leak.cue == "mark")
+    are_outlines = sum(count > 2 for count in zones.values()) > 1
+    return [leak for leak in leaks if leak.is_suspect and not (are_outlines and leak.cue == "mark")]
 
 
 def _cues(leaks: list[Leak]) -> list[Cue]:

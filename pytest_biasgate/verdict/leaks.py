@@ -40,6 +40,7 @@ class Column(NamedTuple):
     suspect: int = 1
     only: Array | None = None  # the classes for which it was picked, out of `candidates`
     candidates: int = 1
+    least: float = -np.inf
 
 
 class Evidence(NamedTuple):
@@ -75,8 +76,9 @@ def find_leaks(
                 continue
             own, rest = values[labels == k], values[labels != k]
             typical = np.median if isinstance(column.key[1], int) else np.mean
-            shown = [column.style.format(typical(side)) for side in (own, rest)]
-            if shown[0] == shown[1]:  # nobody could check it
+            usual = [float(typical(side)) for side in (own, rest)]
+            shown = [column.style.format(value) for value in usual]
+            if shown[0] == shown[1] or max(usual) < column.least:  # nobody could check it
                 continue
             figures = f"{column.name} {shown[0]}, {others} {shown[1]}"
             extreme = np.argsort(-np.sign(separations[k]) * own, kind="stable")[:_EXAMPLES]
@@ -111,7 +113,14 @@ def spreads(
 
 def _measured() -> Iterator[Column]:
     for number, measure in enumerate(MEASURES):
-        yield Column(measure.cue, measure.name, measure.style, ("measures", number), measure.suspect)
+        yield Column(
+            measure.cue,
+            measure.name,
+            measure.style,
+            ("measures", number),
+            measure.suspect,
+            least=measure.least,
+        )
 
 
 def _categories(headers: Sequence[Header]) -> Iterator[Column]:
@@ -133,7 +142,7 @@ def _marks(strokes: Array, labels: Array) -> Iterator[Column]:
             yield Column(
                 "mark",
                 f"strokes {place}",
-                "{:.1f}",
+                "{:.0%}",
                 ("strokes", cell),
                 1,
                 np.flatnonzero(best == cell),

@@ -11,6 +11,7 @@ import msgspec
 from pytest_biasgate.errors import Skipped
 
 Verdict = Literal["error", "biased", "inconclusive", "pass", "info"]
+Kind = Literal["capture", "context", "none"]
 FindingKind = Literal[
     "accuracy", "class", "group-leak", "batch", "cue", "uncertain", "too-small", "cannot-learn"
 ]
@@ -60,7 +61,7 @@ class ProbeResult:
     is_significant: bool = False
     tolerance: float = 0  # how far sampling noise could lift the accuracy
     sees: str = ""
-    shows_scene: bool = True
+    cue: str | None = None  # the kind of capture fault that it looks for
     view: str = ""  # the best of the probe's views
     ungrouped_accuracy: float | None = None
     findings: tuple[Finding, ...] = ()
@@ -81,6 +82,10 @@ class ProbeResult:
     @property
     def passed(self) -> bool:
         return not self.findings
+
+    @property
+    def shows_scene(self) -> bool:
+        return self.cue is None
 
 
 @dataclass(frozen=True)
@@ -120,7 +125,7 @@ class Cue:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    kind: Literal["capture", "context", "none"] = "none"
+    kind: Kind = "none"
     classes: tuple[str, ...] = ()  # those that leak, worst first
     cues: tuple[Cue, ...] = ()
 

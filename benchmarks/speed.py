@@ -1,0 +1,155 @@
+"""Time whole processes beside cleanlab and Deepchecks, and print ratios and peak memory."""
+
+import argparse
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+from workloads import WORKLOADS, build
+
+from pytest_biasgate import load_dataset
+
+PYTEST = [
+    sys.executable,
+    "-m",
+    "pytest",
+    "--biasgate",
+    "--biasgate-cache-dir=cache",
+    "--biasgate-report=json:out.json",
+]
+FLAG = [*PYTEST, "--biasgate-dataset=data", "--ignore=test_marked.py"]
+AUDIT = "from pytest_biasgate import audit; audit('data', cache_dir='cache', report='json:out.json')"
+MARKED = "import pytest\n@pytest.mark.biasgate('data')\ndef test(): pass"
+INTERFACES = {
+    "flag": FLAG,
+    "marker": [*PYTEST, "test_marked.py"],
+    "audit": [sys.executable, "-c", AUDIT],
+    "n2": [*FLAG, "-n", "2"],
+    "html": [*FLAG, "--biasgate-report=html:out.html"],
+    "study": [*FLAG, "--biasgate-study"],
+    "all-images": [*FLAG, "--biasgate-max-images=all"],
+    "paper-probes": [*FLAG, "--biasgate-probes=crop,scramble:1,scramble:16,scramble:32"],
+}
+CASES = [
+    *(f"{workload}:flag" for workload in ("200", "13k", "130k", "1000-classes", "x-rays", "24-megapixels")),
+    *(f"13k:{interface}" for interface in ("marker", "audit", "n2", "html")),
+    *("200:study", "5k:all-images", "50k:all-images"),
+]
+
+
+def timed(command: list, folder: Path, limit: float = 3600) -> tuple[float, float, int | None]:
+    """Seconds, peak gigabytes of the process and its children together, and the exit status if it finished."""
+    began, peak = time.perf_counter(), 0
+    process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while time.perf_counter() - began < limit:
+        with suppress(psutil.TimeoutExpired):
+            status = process.wait(0.2)
+            return time.perf_counter() - began, peak / 1e9, status
+        with suppress(psutil.Error):
+            peak = max(
+                peak, sum(member.memory_info().rss for member in (process, *process.children(recursive=True)))
+            )
+    for member in (*process.children(recursive=True), process):
+        member.kill()
+    return limit, peak / 1e9, None
+
+
+def faster_peer(peers: dict[str, str], data: Path) -> float | None:
+    """A peer is stopped once another has beaten it."""
+    best = None
+    for name, python in peers.items():
+        seconds, memory, status = timed(
+            [python, Path(__file__).resolve().with_name("peers.py"), name, data], data.parent, best or 3600
+        )
+        outcome = {0: f"{seconds:.1f} s, {memory:.2f} GB", None: "slower"}.get(status, "failed")
+        print(f"{data.name:14}{name:14}{outcome}", flush=True)
+        best = seconds if status == 0 else best
+    return best
+
+
+@contextmanager
+def one_percent_changed(data: Path):
+    """Bytes after an image's end change its content's hash, and leave it readable."""
+    originals = {file: file.read_bytes() for file in sorted(data.glob("*/*"))[::100]}
+
+    def rewrite(tail: bytes) -> None:
+        for file, content in originals.items():
+            file.unlink()  # it is a link into the pool
+            file.write_bytes(content + tail)
+
+    try:
+        rewrite(b"\0")
+        yield
+    finally:
+        rewrite(b"")
+
+
+def three_runs(command: list, project: Path) -> list[tuple[float, float]]:
+    def run() -> tuple[float, float]:
+        (project / "out.json").unlink(missing_ok=True)
+        seconds, memory, _ = timed(command, project)
+        if '"verdict": "error"' in (project / "out.json").read_text():
+            raise SystemExit((project / "out.json").read_text())
+        return seconds, memory
+
+    (project / "cache" / "cache.sqlite").unlink(missing_ok=True)
+    first, unchanged = run(), run()
+    with one_percent_changed(project / "data"):
+        return [first, unchanged, run()]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="photographs in class folders")
+    parser.add_argument("work", type=Path, help="where the timed datasets are built and kept (2 GB)")
+    parser.add_argument("--deepchecks", metavar="PYTHON")
+    parser.add_argument("--cleanlab", metavar="PYTHON")
+    parser.add_argument("--repeats", type=int, default=1)
+    parser.add_argument(
+        "--cases",
+        nargs="+",
+        default=CASES,
+        metavar="WORKLOAD:INTERFACE",
+        help=f"workloads: as-is, {', '.join(WORKLOADS)}; interfaces: {', '.join(INTERFACES)}",
+    )
+    arguments = parser.parse_args()
+    peers = {name: python for name in ("deepchecks", "cleanlab") if (python := getattr(arguments, name))}
+    photographs, work, peer_seconds = load_dataset(arguments.folder), arguments.work.resolve(), {}
+
+    with tempfile.TemporaryDirectory() as folder:
+        project = Path(folder)
+        (project / "test_marked.py").write_text(MARKED)
+        for workload, interface in (case.split(":") for case in arguments.cases):
+            if workload == "as-is":  # a copy, since some files get changed
+                data = shutil.copytree(
+                    arguments.folder, project / "as-is", copy_function=shutil.copyfile, dirs_exist_ok=True
+                )
+            else:
+                data = build(workload, photographs, work)
+            (project / "data").unlink(missing_ok=True)
+            (project / "data").symlink_to(data)
+            if not (project / "cache").exists():  # fetch the weights outside the timings
+                timed([*FLAG, "--biasgate-max-images=20", "--biasgate-probes=crop,full"], project)
+            if workload not in peer_seconds:
+                peer_seconds[workload] = faster_peer(peers, data)
+            runs = [three_runs(INTERFACES[interface], project) for _ in range(arguments.repeats)]
+            cells = []
+            for state, results in zip(
+                ("first", "unchanged", "1% changed"), zip(*runs, strict=True), strict=True
+            ):
+                seconds, peer = statistics.median(seconds for seconds, _ in results), peer_seconds[workload]
+                cells.append(f"{state} {seconds:.2f} s" + (f" ({seconds / peer:.2f}× peer)" if peer else ""))
+            print(
+                f"{workload:14}{interface:14}{', '.join(cells)}, {max(run[0][1] for run in runs):.2f} GB",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

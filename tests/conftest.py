@@ -1,0 +1,93 @@
+import json
+import os
+from dataclasses import dataclass
+
+import pytest
+from scenes import write_dataset
+
+# pytester forgets the modules that a run imports. Importing them first lets all runs share one Keras process.
+import pytest_biasgate.gate.examination
+import pytest_biasgate.plugin.activation
+import pytest_biasgate.reports.html
+from pytest_biasgate import demo
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _outside_github():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("GITHUB_")]:
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def cache_dir(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture(scope="session")
+def audit(cache_dir):
+    return lambda source, **settings: pytest_biasgate.audit(source, **{"cache_dir": cache_dir} | settings)
+
+
+@pytest.fixture(scope="session")
+def demo_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    demo.generate(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def clean(tmp_path_factory):
+    return write_dataset(tmp_path_factory.mktemp("data") / "clean")
+
+
+@pytest.fixture(scope="session")
+def noisy(tmp_path_factory):
+    """Its class `nut` came from a noisier camera."""
+    return write_dataset(tmp_path_factory.mktemp("data") / "noisy", faulty="nut")
+
+
+@dataclass
+class Run:
+    result: pytest.RunResult
+    datasets: list
+
+    @property
+    def status(self):
+        return self.result.ret
+
+    @property
+    def output(self):
+        return f"{self.result.stdout}\n{self.result.stderr}"
+
+    @property
+    def prose(self):
+        """The output with its line wrapping undone."""
+        return " ".join(self.output.split())
+
+    @property
+    def report(self):
+        (only,) = self.datasets
+        return only
+
+    def probe(self, name):
+        return next(probe for probe in self.report["probes"] if probe["name"] == name)
+
+
+@pytest.fixture
+def gate(pytester, cache_dir):
+    """Runs `pytest --biasgate` in an empty project. Keywords become flags."""
+
+    def run(*arguments, subprocess=False, **settings):
+        report = pytester.path / "report.json"
+        report.unlink(missing_ok=True)
+        flags = [
+            f"--biasgate-{name.replace('_', '-')}={value}"
+            for name, value in ({"cache_dir": cache_dir} | settings).items()
+        ]
+        runner = pytester.runpytest_subprocess if subprocess else pytester.runpytest_inprocess
+        result = runner("--biasgate", f"--biasgate-report=json:{report}", *flags, *arguments)
+        return Run(result, json.loads(report.read_text())["datasets"] if report.exists() else [])
+
+    return run

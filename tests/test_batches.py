@@ -1,0 +1,71 @@
+"""`--biasgate-since`: new files, tested against the older files of their class."""
+
+import hashlib
+
+import pytest
+from repository import commit
+from scenes import shots, stamped, write_dataset, write_images
+
+CLASSES = ("gear", "nut", "washer")
+
+
+@pytest.fixture
+def data(pytester):
+    return write_dataset(pytester.path / "data", CLASSES)
+
+
+def add(data, stamped_classes, clean_classes=()):
+    for name in (*stamped_classes, *clean_classes):
+        images = shots(f"new {name}", 25)
+        write_images(data / name, map(stamped, images) if name in stamped_classes else images, "new")
+
+
+@pytest.mark.parametrize(
+    ("stamped_classes", "clean_classes", "verdict"),
+    [
+        (["nut"], [], "biased"),
+        (["nut"], ["gear", "washer"], "biased"),
+        (CLASSES, [], "pass"),
+        ([], ["nut"], "pass"),
+    ],
+)
+def test_a_batch_fails_when_its_cue_is_in_only_some_classes(
+    gate, pytester, data, stamped_classes, clean_classes, verdict
+):
+    base = commit(pytester.path)
+    add(data, stamped_classes, clean_classes)
+    diluted, run = gate(dataset=data), gate(dataset=data, since=base)
+    assert (diluted.report["verdict"], run.report["verdict"]) == ("pass", verdict)
+    if verdict == "biased":
+        cue = run.report["diagnosis"]["cues"][0]
+        assert (cue["name"], cue["classes"]) == ("mark", ["nut"])
+        assert all(path.startswith("nut/new") for path in cue["examples"])
+
+
+@pytest.mark.parametrize("history", ["git", "list"])
+def test_changed_files_count_as_new(gate, pytester, data, history):
+    lines = (
+        f"{hashlib.sha256(f.read_bytes()).hexdigest()}  {f.relative_to(pytester.path)}"
+        for f in data.rglob("*.png")
+    )
+    (pytester.path / "files.txt").write_text("\r\n".join(lines))
+    since = commit(pytester.path) if history == "git" else "files.txt"
+    write_images(data / "nut", map(stamped, shots("nut")[:25]))
+    assert "the 25 new files in nut" in gate(dataset=data, since=since).report["summary"]
+
+
+def test_a_batch_can_be_accepted_and_the_loosening_is_shown(gate, pytester, data):
+    gate("--biasgate-update", dataset=data)
+    base = commit(pytester.path)
+    add(data, ["nut"])
+    assert gate(dataset=data, since=base).status == 1
+    gate("--biasgate-update", dataset=data, since=base)
+    assert gate("--biasgate-report=markdown:summary.md", dataset=data, since=base).status == 0
+    summary = (pytester.path / "summary.md").read_text()
+    assert "loosens the baseline" in summary.splitlines()[0]
+    assert "the batch of new files" in summary
+
+
+def test_an_unknown_revision_is_an_error(gate, pytester, data):
+    commit(pytester.path)
+    assert "neither a file nor a revision" in gate(dataset=data, since="nowhere").report["error"]

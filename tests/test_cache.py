@@ -1,0 +1,96 @@
+import os
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import pytest
+from scenes import shots, write_dataset, write_images
+
+from pytest_biasgate.cache import Cache
+from pytest_biasgate.engines.worker import Worker
+
+
+@pytest.fixture
+def networked(monkeypatch):
+    """How many images each call sent through the network."""
+    counts, call = [], Worker.call
+
+    def counting(self, function, *arguments):
+        if function == "vgg.features":
+            counts.append(len(arguments[-1]))
+        return call(self, function, *arguments)
+
+    monkeypatch.setattr(Worker, "call", counting)
+    return counts
+
+
+def test_only_changed_content_is_recomputed_and_figures_match_a_fresh_run(audit, tmp_path, networked):
+    data, settings = write_dataset(tmp_path / "data"), {"weights": "random", "cache_dir": tmp_path / "cache"}
+    first = audit(data, **settings)
+    networked.clear()
+    for file in data.rglob("*.png"):
+        os.utime(file, (1, 1))
+    assert audit(data, **settings) == first
+    assert not networked
+
+    write_images(data / "nut", shots("other")[:3])
+    for file in data.rglob("*.png"):
+        os.utime(file, (1, 1))
+    changed = audit(data, **settings)
+    assert set(networked) == {3}
+    assert changed.probes != first.probes
+    assert changed == audit(data, weights="random", cache_dir=tmp_path / "fresh")
+
+
+@pytest.mark.parametrize("setting", [{"seed": 3}, {"roi": 0.9}, {"weights": "random"}])
+def test_what_changes_a_feature_changes_the_key(audit, clean, setting):
+    assert audit(clean, **setting).probe("crop").confusion != audit(clean).probe("crop").confusion
+
+
+def test_an_unchanged_dataset_needs_no_tensorflow(gate, pytester, clean):
+    gate(dataset=clean)
+    pytester.makepyfile(tensorflow="raise SystemExit('imported')", keras="raise SystemExit('imported')")
+    assert gate(dataset=clean, subprocess=True).status == 0
+    broken = gate(dataset=clean, seed=99, subprocess=True)
+    assert broken.report["error"] == "The network's process stopped: imported"
+
+
+def test_the_least_recently_used_entries_go_first(tmp_path):
+    cache = Cache(tmp_path, max_bytes=1000)
+    for key in "abc":
+        cache.put({key: bytes(300)})
+    cache.get(["a"])
+    cache.put({"d": bytes(300)})
+    assert set(cache.get("abcd")) == {"a", "c", "d"}
+
+
+def test_damage_is_rebuilt(tmp_path):
+    cache = Cache(tmp_path)
+    cache.put({"a": b"right"})
+    with closing(sqlite3.connect(tmp_path / "cache.sqlite")) as database, database:
+        database.execute("UPDATE entries SET value = 'wrong'")
+    assert cache.remember("a", lambda: b"again") == b"again"
+    (tmp_path / "cache.sqlite").write_bytes(b"not a database" * 100)
+    assert cache.remember("a", lambda: b"anew") == b"anew"
+    assert cache.get(["a"]) == {"a": b"anew"}
+
+
+def test_writers_at_once_and_killed_in_mid_write(tmp_path):
+    script = (
+        "import pathlib, sys; from pytest_biasgate.cache import Cache; cache = Cache(pathlib.Path(sys.argv[1]))\n"
+        "for n in range(2000): cache.put({f'{n % 5}-{k}': bytes([k]) * 50_000 for k in range(20)}); print(flush=True)"
+    )
+    writers = [
+        subprocess.Popen([sys.executable, "-c", script, tmp_path], stdout=subprocess.PIPE) for _ in range(2)
+    ]
+    for writer in writers:
+        writer.stdout.readline()
+    time.sleep(0.2)
+    for writer in writers:
+        writer.kill()
+        writer.communicate()
+    assert Cache(tmp_path).get(f"0-{k}" for k in range(20)) == {
+        f"0-{k}": bytes([k]) * 50_000 for k in range(20)
+    }

@@ -1,0 +1,26 @@
+"""One dataset, stored in every lossless form and layout, gets one verdict."""
+
+import numpy as np
+import pytest
+from forms import FORMS, files
+from scenes import labelled
+
+
+@pytest.fixture(scope="module", params=[None, "nut"], ids=["clean", "biased"])
+def reference(request, audit, tmp_path_factory):
+    images, labels = labelled(faulty=request.param, count=80)
+    images = np.array(images)[..., 1]
+    report = audit(files()(tmp_path_factory.mktemp("plain"), images, labels)[0])
+    assert report.verdict == ("biased" if request.param else "pass")
+    return images, labels, report
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_form_does_not_change_the_verdict(audit, reference, tmp_path, form):
+    images, labels, expected = reference
+    source, settings = FORMS[form](tmp_path, images, labels)
+    report = audit(source, **settings)
+    assert (report.verdict, report.classes, report.images_used) == (expected.verdict, expected.classes, 160)
+    for probe, usual in zip(report.probes, expected.probes, strict=True):
+        # Two 95% intervals that miss each other would be more than sampling noise.
+        assert probe.interval[0] <= usual.interval[1] and usual.interval[0] <= probe.interval[1], probe.name
