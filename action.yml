@@ -55,7 +55,7 @@ runs:
         extras=dicom,parquet
         if [ "$DEVICE" = gpu ]; then extras=$extras,gpu; fi
         "$PYTHON" -m venv "$RUNNER_TEMP/biasgate-venv"
-        "$RUNNER_TEMP/biasgate-venv/bin/pip" install --quiet "${GITHUB_ACTION_PATH}[$extras]" pytest-xdist
+        "$RUNNER_TEMP/biasgate-venv/bin/python" -m pip install --quiet "${GITHUB_ACTION_PATH}[$extras]" pytest-xdist
 
     - id: restore
       uses: actions/cache/restore@v5
@@ -96,7 +96,7 @@ runs:
         while read -r dataset; do arguments+=(${dataset:+"--biasgate-dataset=$dataset"}); done <<<"$DATASET"
         arguments+=(${THRESHOLD:+"--biasgate-threshold=$THRESHOLD"} ${ENGINE:+"--biasgate-engine=$ENGINE"})
         arguments+=(${DEVICE:+"--biasgate-device=$DEVICE"} ${SINCE:+"--biasgate-since=$SINCE"})
-        "$RUNNER_TEMP/biasgate-venv/bin/pytest" --biasgate "${arguments[@]}"
+        "$RUNNER_TEMP/biasgate-venv/bin/python" -P -m pytest --biasgate "${arguments[@]}"
 
     - if: always() && steps.gate.outcome != 'skipped'
       uses: actions/cache/save@v5

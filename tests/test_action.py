@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import venv
 from pathlib import Path
 
 import pytest
@@ -30,10 +31,12 @@ class Job:
             "GITHUB_OUTPUT": str(temp / "output"),
             "GITHUB_STEP_SUMMARY": str(temp / "summary"),
         }
-        done = self._step(INSTALL, temp, {}, PIP_NO_DEPS="1")
-        assert done.returncode == 0, done.stderr
+        venv.create(temp / "biasgate-venv", symlinks=True)
         (packages,) = (temp / "biasgate-venv").glob("lib/*/site-packages")
         (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+        done = self._step(INSTALL, temp, {})
+        assert done.returncode == 0, done.stderr
+        assert (packages / "pytest_biasgate").is_dir()
 
     def run(self, workspace, **inputs):
         for name in ("output", "summary"):

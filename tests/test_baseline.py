@@ -134,4 +134,4 @@ def test_a_report_keeps_every_key_of_schema_1(gate, noisy):
         return keys(value[0], path) if isinstance(value, list) and value else {path}
 
     stored = json.loads((STORED / "report-1.json").read_text())["datasets"][0]
-    assert keys(stored) <= keys(gate("-k", "noise or crop+median+haar", dataset=noisy).report)
+    assert keys(stored) <= keys(gate(dataset=noisy, probes="crop+median+haar,noise").report)

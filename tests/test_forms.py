@@ -22,5 +22,5 @@ def test_the_form_does_not_change_the_verdict(audit, reference, tmp_path, form):
     report = audit(source, **settings)
     assert (report.verdict, report.classes, report.images_used) == (expected.verdict, expected.classes, 160)
     for probe, usual in zip(report.probes, expected.probes, strict=True):
-        # Two 95% intervals that miss each other would be more than sampling noise.
-        assert probe.interval[0] <= usual.interval[1] and usual.interval[0] <= probe.interval[1], probe.name
+        # The interval is four standard errors wide, and two figures differ by 1.4 of them as a rule.
+        assert abs(probe.accuracy - usual.accuracy) <= usual.interval[1] - usual.interval[0], probe.name

@@ -11,6 +11,7 @@ from pytest_biasgate.arrays import Array
 _NEIGHBOURS = 24
 _NOMINATED_WITHIN = 0.08  # distance between unit-length outlines
 _LEAST_AGREEMENT = 0.8  # correlation of fine detail
+_NOISE_ALONE = 0.05  # two shots of a textured scene can differ by as little, so a closer fit proves no more
 _LEAST_GAP = 2.5  # how much further the next shot must be than the copies
 
 
@@ -61,6 +62,6 @@ def _confirmed(details: Array, image: int, candidates: Array) -> Array:
     others = details[candidates].reshape(len(candidates), -1).astype(np.float32)
     agreement = (others @ flips.T).max(axis=1) / (np.linalg.norm(others, axis=1) * np.linalg.norm(own) + 1)
     order = np.argsort(-agreement)
-    misfit = np.maximum(1 - agreement[order], 1e-3)
+    misfit = np.maximum(1 - agreement[order], _NOISE_ALONE)
     ends = np.flatnonzero((misfit[:-1] < 1 - _LEAST_AGREEMENT) & (misfit[1:] > _LEAST_GAP * misfit[:-1]))
     return np.asarray(candidates[order[: ends[-1] + 1 if len(ends) else 0]])

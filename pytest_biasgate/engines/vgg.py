@@ -43,10 +43,12 @@ def features(target: Target, key: str, layers: int, images: Array) -> Array:
 
 def activations(target: Target, key: str, layers: int, images: Array) -> list[Array]:
     """The maps that `features` pools."""
-    return [
-        ops.convert_to_numpy(block)
-        for block in _blocks(_weights[key][:layers], target.inference_dtype, images)
-    ]
+    return list(map(np.asarray, _mapping(key, layers, target.inference_dtype)(images.astype(np.float32))))
+
+
+@functools.cache
+def _mapping(key: str, layers: int, dtype: str) -> Callable[[Any], Any]:
+    return compiled(lambda images: _blocks(_weights[key][:layers], dtype, images))
 
 
 @functools.cache
@@ -65,7 +67,7 @@ def _blocks(weights: Weights, dtype: str, images: Any) -> list[Any]:
     maps, blocks = ops.cast(normalised(images), dtype), []
     for number, (kernel, bias) in enumerate(weights, 1):
         if number - 1 in _BLOCK_ENDS:
-            maps = ops.max_pool(maps, 2, padding="same")
+            maps = ops.max_pool(maps, 2, 2, padding="same")
         maps = ops.conv(maps, ops.cast(kernel.transpose(2, 3, 1, 0), dtype), padding="same")
         maps = ops.relu(ops.add(maps, ops.cast(bias, dtype)))
         if number in _BLOCK_ENDS or number == len(weights):

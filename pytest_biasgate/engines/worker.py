@@ -79,7 +79,6 @@ class Worker:
 
     def _environment(self) -> dict[str, str]:
         defaults = {
-            "TF_ENABLE_ONEDNN_OPTS": "1",
             "TF_FORCE_GPU_ALLOW_GROWTH": "true",
             "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
         }
@@ -88,8 +87,9 @@ class Worker:
             "KERAS_HOME": self._home.name,
             "OPENBLAS_NUM_THREADS": "1",
         }
-        if not self._is_training:  # small batches side by side beat one batch split over the cores
-            fixed["TF_NUM_INTRAOP_THREADS"] = "1"
+        if not self._is_training:  # oneDNN's gradients are slower on some CPUs, so training keeps the default
+            defaults["TF_ENABLE_ONEDNN_OPTS"] = "1"
+            fixed["TF_NUM_INTRAOP_THREADS"] = "1"  # small batches side by side beat one split over the cores
         if self._hardware.device == "cpu":
             fixed |= {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
         elif (card := own_gpu()) is not None:

@@ -1,5 +1,6 @@
 """A test item for each dataset and gating probe."""
 
+import re
 from collections.abc import Generator, Iterator
 from functools import partial
 from pathlib import Path
@@ -40,7 +41,7 @@ class Items:
                 gate = runner.gate(
                     name, partial(runner.registry().load, path, runner.settings), runner.settings
                 )
-                shown = wording.inert(wording.printable(name))
+                shown = re.sub(r"[][:]", "_", wording.printable(name))  # these have a meaning in a test id
                 collected.result.append(
                     DatasetCollector.from_parent(
                         collector, name=shown, nodeid=f"biasgate::{shown}", gate=gate, runner=runner
@@ -60,7 +61,7 @@ class DatasetCollector(pytest.Collector):
     def collect(self) -> Iterator["ProbeItem"]:
         for name in self._gate.plan.gating:
             item = ProbeItem.from_parent(self, name=name)
-            item.extra_keyword_matches.add("biasgate")
+            item.extra_keyword_matches.add(item.nodeid)
             yield item
 
     def selected(self) -> list[str]:

@@ -67,7 +67,7 @@ class Summary:
         )
         lines += (wording.inert(wording.printable(line)) for line in self._lines)
         for line in (*lines, *(github.annotations(self._reports) if github.is_active() else ())):
-            terminalreporter.write_line(line)
+            writer.line(line)
 
     def _conclude(self) -> None:
         parts = defaultdict(list)

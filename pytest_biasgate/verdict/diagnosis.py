@@ -26,9 +26,13 @@ _LISTED_CLASSES = 20
 
 def leading(leaks: Sequence[Leak]) -> Leak:
     """The leak that best explains the others."""
+
+    def rank(leak: Leak) -> tuple[bool, int, float]:
+        # Blur explains a lack of noise, but noise explains a surplus of detail.
+        return leak.cue == "sharpness" and leak.is_higher, list(FIXES).index(leak.cue), -leak.strength
+
     strongest = max(leak.strength for leak in leaks)
-    rivals = [leak for leak in leaks if leak.strength > strongest - _ABOUT_AS_STRONG]
-    return min(rivals, key=lambda leak: (list(FIXES).index(leak.cue), not leak.is_suspect, -leak.strength))
+    return min((leak for leak in leaks if leak.strength > strongest - _ABOUT_AS_STRONG), key=rank)
 
 
 def diagnose(report: Report) -> Diagnosis:

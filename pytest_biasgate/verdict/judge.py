@@ -136,5 +136,5 @@ def _one_against_rest(
         ]
     results = zip(classes, accuracies.tolist(), limits, groups.tolist(), strict=True)
     return tuple(
-        ClassResult(name, a, limit, statistics.tolerance(a, n)) for name, a, limit, n in results
+        ClassResult(name, a, limit, statistics.tolerance(a, n / 2)) for name, a, limit, n in results
     ), given_away

@@ -90,6 +90,7 @@ def find_leaks(
                 statistics.tolerance(float(strengths[k]), groups[k]),
                 figures,
                 tuple(seen.paths[labels == k][extreme]),
+                is_higher=bool(separations[k] > 0),
                 is_suspect=bool(count > 2 or separations[k] * column.suspect > 0),
             )
             found.append(Evidence(leak, column, float(separations[k])))
@@ -147,4 +148,5 @@ def _marks(strokes: Array, labels: Array) -> Iterator[Column]:
                 1,
                 np.flatnonzero(best == cell),
                 len(cells),
+                least=0.12,
             )

@@ -109,6 +109,7 @@ class Leak:
     tolerance: float
     figures: str
     examples: tuple[str, ...]
+    is_higher: bool
     is_suspect: bool = True  # False for the one of two classes that merely mirrors the other
     is_new: bool = False  # True if it is clear, and the baseline does not have it
 
