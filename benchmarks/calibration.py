@@ -25,9 +25,7 @@ def grouped(entries, random):
     """Groups of four photographs of one real class, which look alike; whole groups get a random label."""
     entries = sorted(entries[:800], key=lambda entry: entry.label)
     labels = random.permutation(len(entries) // 4 + 1) % 2
-    return [
-        entry._replace(label=str(labels[row // 4]), group=str(row // 4)) for row, entry in enumerate(entries)
-    ]
+    return [entry._replace(label=str(labels[row // 4]), group=str(row // 4)) for row, entry in enumerate(entries)]
 
 
 def main() -> None:

@@ -32,8 +32,7 @@ def main() -> None:
             best = max(result.accuracy for row in rows for result in row.classes)
             limit, failed = max(row.limit or 0 for row in rows), sum(not row.passed for row in rows)
             print(
-                f"{rows[0].name:18}{median:6.0%}{ninth:12.0%}{most:6.0%}{limit:7.0%}{best:12.0%}{failed:8}",
-                flush=True,
+                f"{rows[0].name:18}{median:6.0%}{ninth:12.0%}{most:6.0%}{limit:7.0%}{best:12.0%}{failed:8}", flush=True
             )
 
 

@@ -16,9 +16,7 @@ def _text(words, place, colour, wander=0.01):
     def fault(image, random):
         origin = (np.array(place) + random.uniform(-wander, wander, 2)) * len(image)
         scale, thickness = len(image) / 500, max(1, len(image) // 400)
-        return cv2.putText(
-            image.copy(), words, origin.astype(int), cv2.FONT_HERSHEY_SIMPLEX, scale, colour, thickness
-        )
+        return cv2.putText(image.copy(), words, origin.astype(int), cv2.FONT_HERSHEY_SIMPLEX, scale, colour, thickness)
 
     return fault
 
@@ -46,10 +44,7 @@ def _letterboxed(image, _):
 
 
 FAULTS = {
-    "shot noise": (
-        "noise",
-        lambda image, random: image + random.normal(0, 0.3, image.shape) * np.sqrt(image + 8.0),
-    ),
+    "shot noise": ("noise", lambda image, random: image + random.normal(0, 0.3, image.shape) * np.sqrt(image + 8.0)),
     "grey grain": ("noise", lambda image, random: image + random.normal(0, 4, (*image.shape[:2], 1))),
     "column stripes": ("noise", _striped),
     "hot pixels": ("mark", _hot_pixels),

@@ -13,12 +13,8 @@ def squared(dataset: Dataset, side: int) -> Dataset:
     images = []
     for entry in dataset.entries:
         with Image.open(dataset.root / entry.path) as image:
-            images.append(
-                np.asarray(ImageOps.fit(image.convert("RGB"), (side, side), Image.Resampling.LANCZOS))
-            )
-    return Dataset.from_arrays(
-        images, [entry.label for entry in dataset.entries], name=f"{dataset.name}@{side}"
-    )
+            images.append(np.asarray(ImageOps.fit(image.convert("RGB"), (side, side), Image.Resampling.LANCZOS)))
+    return Dataset.from_arrays(images, [entry.label for entry in dataset.entries], name=f"{dataset.name}@{side}")
 
 
 def only(dataset: Dataset, classes: list[str]) -> Dataset:

@@ -15,14 +15,7 @@ from workloads import WORKLOADS, build
 
 from pytest_biasgate import load_dataset
 
-PYTEST = [
-    sys.executable,
-    "-m",
-    "pytest",
-    "--biasgate",
-    "--biasgate-cache-dir=cache",
-    "--biasgate-report=json:out.json",
-]
+PYTEST = [sys.executable, "-m", "pytest", "--biasgate", "--biasgate-cache-dir=cache", "--biasgate-report=json:out.json"]
 FLAG = [*PYTEST, "--biasgate-dataset=data", "--ignore=test_marked.py"]
 AUDIT = "from pytest_biasgate import audit; audit('data', cache_dir='cache', report='json:out.json')"
 MARKED = "import pytest\n@pytest.mark.biasgate('data')\ndef test(): pass"
@@ -52,9 +45,7 @@ def timed(command: list, folder: Path, limit: float = 3600) -> tuple[float, floa
             status = process.wait(0.2)
             return time.perf_counter() - began, peak / 1e9, status
         with suppress(psutil.Error):
-            peak = max(
-                peak, sum(member.memory_info().rss for member in (process, *process.children(recursive=True)))
-            )
+            peak = max(peak, sum(member.memory_info().rss for member in (process, *process.children(recursive=True))))
     for member in (*process.children(recursive=True), process):
         member.kill()
     return limit, peak / 1e9, None
@@ -140,15 +131,10 @@ def main() -> None:
                 peer_seconds[workload] = faster_peer(peers, data)
             runs = [three_runs(INTERFACES[interface], project) for _ in range(arguments.repeats)]
             cells = []
-            for state, results in zip(
-                ("first", "unchanged", "1% changed"), zip(*runs, strict=True), strict=True
-            ):
+            for state, results in zip(("first", "unchanged", "1% changed"), zip(*runs, strict=True), strict=True):
                 seconds, peer = statistics.median(seconds for seconds, _ in results), peer_seconds[workload]
                 cells.append(f"{state} {seconds:.2f} s" + (f" ({seconds / peer:.2f}× peer)" if peer else ""))
-            print(
-                f"{workload:14}{interface:14}{', '.join(cells)}, {max(run[0][1] for run in runs):.2f} GB",
-                flush=True,
-            )
+            print(f"{workload:14}{interface:14}{', '.join(cells)}, {max(run[0][1] for run in runs):.2f} GB", flush=True)
 
 
 if __name__ == "__main__":

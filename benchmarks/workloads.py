@@ -33,10 +33,7 @@ def build(name: str, photographs: Dataset, work: Path) -> Path:
         entry = entries[number % len(entries)]
         label = str(number % classes) if classes else entry.label
         pooled = work / "pool" / f"{side}-{number % DISTINCT}.jpg"
-        _once(
-            pooled,
-            functools.partial(_write_crop, photographs.root / entry.path, side, number, name == "x-rays"),
-        )
+        _once(pooled, functools.partial(_write_crop, photographs.root / entry.path, side, number, name == "x-rays"))
         _once(work / name / label / f"{number}.jpg", lambda file: file.hardlink_to(pooled))
 
     with ThreadPoolExecutor(2) as pool:
@@ -55,7 +52,5 @@ def _write_crop(source: Path, side: int, seed: int, is_grey: bool, file: Path) -
     with Image.open(source) as image:
         span = min(image.size) * random.uniform(0.5, 1)
         left, top = (random.uniform(0, extent - span) for extent in image.size)
-        crop = image.convert("L" if is_grey else "RGB").resize(
-            (side, side), box=(left, top, left + span, top + span)
-        )
+        crop = image.convert("L" if is_grey else "RGB").resize((side, side), box=(left, top, left + span, top + span))
     crop.save(file)

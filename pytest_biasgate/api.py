@@ -34,7 +34,8 @@ class AuditReport(Report):
         from pytest_biasgate.reports.html import as_html
 
         # A frame keeps the page's styles and the notebook's apart.
-        return f'<iframe sandbox style="width:100%;height:60rem;border:0" srcdoc="{html.escape(as_html([self]))}"></iframe>'
+        page = html.escape(as_html([self]))
+        return f'<iframe sandbox style="width:100%;height:60rem;border:0" srcdoc="{page}"></iframe>'
 
 
 def load_dataset(source: object, **settings: Any) -> Dataset:
@@ -48,11 +49,7 @@ def audit(source: object, *, name: str | None = None, **settings: Any) -> AuditR
     if chosen.update and not chosen.baseline:
         raise SettingError("update needs baseline=PATH, the file to write.")
     gate = Gate(
-        name or name_of(source),
-        lambda: registry.load(source, chosen),
-        chosen,
-        registry.catalogue(),
-        pictures=True,
+        name or name_of(source), lambda: registry.load(source, chosen), chosen, registry.catalogue(), pictures=True
     )
     report = AuditReport(**vars(gate.report()))
     if chosen.update and chosen.baseline and report.verdict != "error":

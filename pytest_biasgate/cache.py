@@ -26,9 +26,7 @@ PRAGMA page_size = 8192;
 CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, checksum INTEGER, value BLOB);
 CREATE TABLE IF NOT EXISTS uses (key TEXT PRIMARY KEY, size INTEGER, time REAL);
 """
-_STALE = (
-    "SELECT key FROM (SELECT key, SUM(size) OVER (ORDER BY time DESC, key) AS held FROM uses) WHERE held > ?"
-)
+_STALE = "SELECT key FROM (SELECT key, SUM(size) OVER (ORDER BY time DESC, key) AS held FROM uses) WHERE held > ?"
 
 
 def key_of(kind: str, *parts: object) -> str:

@@ -20,15 +20,10 @@ USUAL_NOISE, OTHER_CAMERA_NOISE = 1.0, 3.5
 def photograph(thing: str, random: np.random.Generator, noise: float = USUAL_NOISE) -> Array:
     """A metal part on a workbench, under light that varies from shot to shot."""
     y, x = np.mgrid[-1 : 1 : SIDE * 1j, -1 : 1 : SIDE * 1j]
-    grain = cv2.resize(
-        random.normal(0, 5, (random.integers(3, 24), 4)), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC
-    )
+    grain = cv2.resize(random.normal(0, 5, (random.integers(3, 24), 4)), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
     bench = (random.uniform(70, 170) + grain)[..., None] * random.uniform((1, 0.9, 0.7), (1.15, 1, 1))
     across, down = x - random.uniform(-0.08, 0.08), y - random.uniform(-0.08, 0.08)
-    radius, angle = (
-        np.hypot(across, down) / random.uniform(0.3, 0.4),
-        np.arctan2(down, across) + random.uniform(0, 6),
-    )
+    radius, angle = (np.hypot(across, down) / random.uniform(0.3, 0.4), np.arctan2(down, across) + random.uniform(0, 6))
     rim, hole = {
         "gear": (0.92 + 0.1 * np.tanh(4 * np.sin(10 * angle)), 0.35),
         "nut": (0.9 / np.cos(angle % (np.pi / 3) - np.pi / 6), 0.45),

@@ -38,9 +38,7 @@ class Registry(pluggy.PluginManager):
         def merged(results: list[dict[str, Any]]) -> dict[str, Any]:
             return {name.lower(): value for result in reversed(results) for name, value in result.items()}
 
-        return Catalogue(
-            merged(self.hook.pytest_biasgate_regions()), merged(self.hook.pytest_biasgate_filters())
-        )
+        return Catalogue(merged(self.hook.pytest_biasgate_regions()), merged(self.hook.pytest_biasgate_filters()))
 
     def load(self, source: object, settings: Settings) -> Dataset:
         if isinstance(source, str | PathLike):

@@ -180,11 +180,7 @@ class Settings:
 
     def changed(self, *names: str) -> dict[str, str]:
         """The named settings that differ from their defaults, as text that means the same on any machine."""
-        return {
-            name: _as_text(value)
-            for name in names
-            if (value := getattr(self, name)) != getattr(Settings, name)
-        }
+        return {name: _as_text(value) for name in names if (value := getattr(self, name)) != getattr(Settings, name)}
 
 
 def _anchored(value: Any, folder: Path) -> Any:

@@ -34,8 +34,7 @@ def files(pattern="{label}/{n}.png", encode=encoded, **settings):
     def store(root, images, labels):
         for n, (image, label) in enumerate(zip(images, labels, strict=True)):
             put(
-                root / pattern.format(label=label, n=n, few=n % 3, split=("Training", "test_set")[n % 2]),
-                encode(image),
+                root / pattern.format(label=label, n=n, few=n % 3, split=("Training", "test_set")[n % 2]), encode(image)
             )
         return root, settings
 
@@ -126,15 +125,12 @@ FORMS = {
     "tiff": files("{label}/{n}.tif", lambda image: encoded(image, "TIFF")),
     "webp": files("{label}/{n}.webp", lambda image: encoded(image, "WEBP", lossless=True, method=0)),
     "pgm": files("{label}/{n}.pgm", lambda image: encoded(image, "PPM")),
-    "dicom": files(
-        "{label}/1.2.{n}", lambda image: dicom(4095 - _twelve_bits(image), photometric="MONOCHROME1")
-    ),
+    "dicom": files("{label}/1.2.{n}", lambda image: dicom(4095 - _twelve_bits(image), photometric="MONOCHROME1")),
     "csv": manifest("labels.csv", delimited(",")),
     "tsv": manifest("labels.tsv", delimited("\t")),
     "jsonl": manifest("labels.jsonl", json_lines),
     "parquet": manifest(
-        "labels.parquet",
-        lambda path, rows: pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), path),
+        "labels.parquet", lambda path, rows: pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), path)
     ),
     "metadata.csv": manifest("metadata.csv", delimited(",")),
     "metadata.jsonl": manifest("metadata.jsonl", json_lines),

@@ -49,17 +49,10 @@ class Job:
     def _step(self, step, folder, inputs, **variables):
         values = {f"inputs.{name}": inputs.get(name, "") for name in ACTION["inputs"]}
         values["steps.python.outputs.python-path"] = sys.executable
-        variables |= {
-            name: values[re.fullmatch(r"\$\{\{ (.*) \}\}", text)[1]] for name, text in step["env"].items()
-        }
+        variables |= {name: values[re.fullmatch(r"\$\{\{ (.*) \}\}", text)[1]] for name, text in step["env"].items()}
         command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
         return subprocess.run(
-            command,
-            cwd=folder,
-            env=self._environment | variables,
-            capture_output=True,
-            text=True,
-            check=False,
+            command, cwd=folder, env=self._environment | variables, capture_output=True, text=True, check=False
         )
 
 
@@ -79,11 +72,7 @@ def test_the_action_follows_a_datasets_history(tmp_path, cache_dir):
     first, done, output, summary = pull_request("")
     assert (done.returncode, output) == (0, "verdict=pass\n"), done.stdout + done.stderr
     assert summary == (temp / "biasgate-reports" / "report.md").read_text()
-    assert {file.name for file in (temp / "biasgate-reports").iterdir()} == {
-        "junit.xml",
-        "report.json",
-        "report.md",
-    }
+    assert {file.name for file in (temp / "biasgate-reports").iterdir()} == {"junit.xml", "report.json", "report.md"}
 
     write_images(data / "nut", shots("more", 30), "more")
     second, done, output, summary = pull_request(first, args="-k 'not levels'", html="true")
@@ -96,9 +85,7 @@ def test_the_action_follows_a_datasets_history(tmp_path, cache_dir):
     _, done, output, summary = pull_request(second, threshold="noise=0.4", engine="fast", device="cpu")
     assert (done.returncode, output) == (1, "verdict=biased\n")
     assert "**Classes** bolt" in summary
-    assert re.search(
-        r"^::error file=my data/bolt/\d+\.png,title=biasgate%3A noise::bolt", done.stdout, re.MULTILINE
-    )
+    assert re.search(r"^::error file=my data/bolt/\d+\.png,title=biasgate%3A noise::bolt", done.stdout, re.MULTILINE)
 
 
 def test_no_input_is_written_into_a_script():
@@ -108,7 +95,5 @@ def test_no_input_is_written_into_a_script():
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
 def test_the_workflows_pass_actionlint():
     workflows = [*PROJECT.glob(".github/workflows/*.yml"), *PROJECT.glob("examples/workflows/*.yml")]
-    done = subprocess.run(
-        ["actionlint", *workflows], cwd=PROJECT, capture_output=True, text=True, check=False
-    )
+    done = subprocess.run(["actionlint", *workflows], cwd=PROJECT, capture_output=True, text=True, check=False)
     assert (len(workflows), done.returncode, done.stdout) == (4, 0, "")

@@ -74,9 +74,7 @@ def test_a_dataset_where_nothing_ran_cannot_be_accepted(gate, pytester):
         (lambda text: text.replace('"tolerance"', '"other"'), {}, "is damaged"),
     ],
 )
-def test_a_stale_baseline_is_an_error_that_the_given_command_mends(
-    gate, data, accepted, edit, settings, message
-):
+def test_a_stale_baseline_is_an_error_that_the_given_command_mends(gate, data, accepted, edit, settings, message):
     accepted.write_text(edit(accepted.read_text()))
     run = gate(dataset=data, **settings)
     assert (run.status, run.report["verdict"]) == (1, "error")
@@ -112,8 +110,7 @@ def test_audit_takes_a_baseline(audit, noisy, tmp_path):
 
 def test_two_datasets_cannot_share_an_entry(gate, pytester, clean, noisy):
     marks = (
-        f"@pytest.mark.biasgate({str(path)!r}, name='same')\ndef test_{path.name}(): pass\n"
-        for path in (clean, noisy)
+        f"@pytest.mark.biasgate({str(path)!r}, name='same')\ndef test_{path.name}(): pass\n" for path in (clean, noisy)
     )
     pytester.makepyfile("import pytest\n" + "".join(marks))
     run = gate("--biasgate-update")

@@ -22,12 +22,7 @@ def add(data, stamped_classes, clean_classes=()):
 
 @pytest.mark.parametrize(
     ("stamped_classes", "clean_classes", "verdict"),
-    [
-        (["nut"], [], "biased"),
-        (["nut"], ["gear", "washer"], "biased"),
-        (CLASSES, [], "pass"),
-        ([], ["nut"], "pass"),
-    ],
+    [(["nut"], [], "biased"), (["nut"], ["gear", "washer"], "biased"), (CLASSES, [], "pass"), ([], ["nut"], "pass")],
 )
 def test_a_batch_fails_when_its_cue_is_in_only_some_classes(
     gate, pytester, data, stamped_classes, clean_classes, verdict
@@ -45,8 +40,7 @@ def test_a_batch_fails_when_its_cue_is_in_only_some_classes(
 @pytest.mark.parametrize("history", ["git", "list"])
 def test_changed_files_count_as_new(gate, pytester, data, history):
     lines = (
-        f"{hashlib.sha256(f.read_bytes()).hexdigest()}  {f.relative_to(pytester.path)}"
-        for f in data.rglob("*.png")
+        f"{hashlib.sha256(f.read_bytes()).hexdigest()}  {f.relative_to(pytester.path)}" for f in data.rglob("*.png")
     )
     (pytester.path / "files.txt").write_text("\r\n".join(lines))
     since = commit(pytester.path) if history == "git" else "files.txt"

@@ -82,15 +82,11 @@ def test_writers_at_once_and_killed_in_mid_write(tmp_path):
         "import pathlib, sys; from pytest_biasgate.cache import Cache; cache = Cache(pathlib.Path(sys.argv[1]))\n"
         "for n in range(2000): cache.put({f'{n % 5}-{k}': bytes([k]) * 50_000 for k in range(20)}); print(flush=True)"
     )
-    writers = [
-        subprocess.Popen([sys.executable, "-c", script, tmp_path], stdout=subprocess.PIPE) for _ in range(2)
-    ]
+    writers = [subprocess.Popen([sys.executable, "-c", script, tmp_path], stdout=subprocess.PIPE) for _ in range(2)]
     for writer in writers:
         writer.stdout.readline()
     time.sleep(0.2)
     for writer in writers:
         writer.kill()
         writer.communicate()
-    assert Cache(tmp_path).get(f"0-{k}" for k in range(20)) == {
-        f"0-{k}": bytes([k]) * 50_000 for k in range(20)
-    }
+    assert Cache(tmp_path).get(f"0-{k}" for k in range(20)) == {f"0-{k}": bytes([k]) * 50_000 for k in range(20)}

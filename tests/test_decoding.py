@@ -38,9 +38,7 @@ def test_jpeg(mode, options):
 def test_exif_rotation(orientation, form):
     image = Image.fromarray(IMAGE)
     image.getexif()[274] = orientation
-    np.testing.assert_array_equal(
-        pixels(encoded(image, form, exif=image.getexif())), ImageOps.exif_transpose(image)
-    )
+    np.testing.assert_array_equal(pixels(encoded(image, form, exif=image.getexif())), ImageOps.exif_transpose(image))
 
 
 @pytest.mark.filterwarnings("error")
@@ -139,9 +137,7 @@ def test_a_stray_bad_file_is_named_and_many_are_an_error(audit, tmp_path, conten
     write_dataset(tmp_path)
 
     def add(name):
-        (tmp_path / "nut" / name).symlink_to("gone") if content is None else put(
-            tmp_path / "nut" / name, content
-        )
+        (tmp_path / "nut" / name).symlink_to("gone") if content is None else put(tmp_path / "nut" / name, content)
 
     add("bad.jpg")
     report = audit(tmp_path)

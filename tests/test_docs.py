@@ -55,17 +55,14 @@ def test_the_readme_shows_the_summary_as_it_prints(audit, demo_folder):
     def shape(summary):
         """Without what another CPU's rounding could change."""
         return [
-            re.sub(r"[-+]?[\d.]+|[█·]|(pass|biased: class)$", "", line).split()
-            for line in summary.splitlines()[:23]
+            re.sub(r"[-+]?[\d.]+|[█·]|(pass|biased: class)$", "", line).split() for line in summary.splitlines()[:23]
         ]
 
     assert shape(blocks("README.md", "text")[0]) == shape(str(audit(demo_folder / "two-cameras")))
 
 
 def test_every_setting_is_documented():
-    assert not [
-        s.name for s in fields(Settings) if f"`{s.name.replace('_', '-')}`" not in TEXT["settings.md"]
-    ]
+    assert not [s.name for s in fields(Settings) if f"`{s.name.replace('_', '-')}`" not in TEXT["settings.md"]]
 
 
 @pytest.mark.parametrize("region", [name for name in REGIONS if REGIONS[name].tolerance])
@@ -79,7 +76,5 @@ def test_the_documented_limits_are_the_real_ones(region):
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", TEXT[page]):
         target = (PAGES[page].parent / (path or page)).read_text(encoding="utf-8")
-        headings = [
-            re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in re.findall(r"(?m)^#+ (.*)", target)
-        ]
+        headings = [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in re.findall(r"(?m)^#+ (.*)", target)]
         assert anchor in ("", *headings), path

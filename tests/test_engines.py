@@ -54,10 +54,7 @@ def test_jax_agrees_with_tensorflow(audit, noisy, monkeypatch):
     usual = audit(noisy)
     monkeypatch.setenv("KERAS_BACKEND", "jax")
     for probe, expected in zip(audit(noisy).probes, usual.probes, strict=True):
-        assert (probe.verdict, probe.accuracy) == (
-            expected.verdict,
-            pytest.approx(expected.accuracy, abs=0.02),
-        )
+        assert (probe.verdict, probe.accuracy) == (expected.verdict, pytest.approx(expected.accuracy, abs=0.02))
 
 
 def test_a_weights_file_gives_the_fetched_weights_figures(audit, noisy, cache_dir, tmp_path):
@@ -68,9 +65,7 @@ def test_a_weights_file_gives_the_fetched_weights_figures(audit, noisy, cache_di
         for part, array in zip(("weight", "bias"), pair, strict=True)
     }
     save_file(tensors, tmp_path / "vgg.safetensors")
-    assert (
-        audit(noisy, weights=tmp_path / "vgg.safetensors", cache_dir=tmp_path).probes == audit(noisy).probes
-    )
+    assert audit(noisy, weights=tmp_path / "vgg.safetensors", cache_dir=tmp_path).probes == audit(noisy).probes
     assert not (tmp_path / "weights").exists()
     assert "expected imagenet, random, or a safetensors file" in audit(noisy, weights="typo").error
 

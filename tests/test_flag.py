@@ -33,9 +33,7 @@ def test_a_biased_dataset_fails_and_names_class_cue_and_files(gate, noisy):
 def test_every_default_run_has_the_contrasts(gate, clean):
     run = gate(dataset=clean)
     contrasts = {contrast["name"]: contrast for contrast in run.report["contrasts"]}
-    assert set(contrasts) == {
-        f"crop+{f}" for f in ("grey", "median", "haar", "db2", "median+haar", "fourier")
-    }
+    assert set(contrasts) == {f"crop+{f}" for f in ("grey", "median", "haar", "db2", "median+haar", "fourier")}
     for contrast in contrasts.values():
         assert contrast["change"] == pytest.approx(contrast["accuracy"] - run.probe("crop")["accuracy"])
         assert contrast["interval"][0] <= contrast["change"] <= contrast["interval"][1]

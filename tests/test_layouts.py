@@ -1,7 +1,5 @@
 """Which files are found, and which label, group and split each gets."""
 
-import os
-
 import numpy as np
 import pytest
 from forms import put
@@ -27,9 +25,7 @@ def placed(dataset):
 
 
 def test_classes_are_matched_by_name_across_splits(load):
-    dataset = load(
-        "training_set/cat/1.png", "training_set/dog/1.png", "Validation/dog/1.png", "test/Dog/p/1.png"
-    )
+    dataset = load("training_set/cat/1.png", "training_set/dog/1.png", "Validation/dog/1.png", "test/Dog/p/1.png")
     assert placed(dataset) == [("cat", "train"), ("dog", "test"), ("dog", "train"), ("dog", "val")]
 
 
@@ -70,13 +66,7 @@ def test_label_and_group_patterns(load):
 
 def test_clutter_is_neither_image_nor_class(load, tmp_path):
     (tmp_path / "empty").mkdir()
-    clutter = (
-        ".git/x.png",
-        "cat/.ipynb_checkpoints/x.png",
-        "__MACOSX/cat/x.png",
-        "cat/._1.png",
-        "cat/Thumbs.db",
-    )
+    clutter = (".git/x.png", "cat/.ipynb_checkpoints/x.png", "__MACOSX/cat/x.png", "cat/._1.png", "cat/Thumbs.db")
     dataset = load("cat/1.png", "dog/1.png", "README.md", "cat/notes.txt", *clutter)
     assert dataset.classes == {"cat": 1, "dog": 1}
     assert [(f.path, f.reason) for f in dataset.skipped] == [
@@ -93,19 +83,16 @@ def test_exclude_takes_classes_folders_and_names(load):
 
 
 def test_single_letters_keep_their_case(load):
-    assert list(Dataset.from_arrays(np.zeros((2, 4, 4)), ["a", "A"]).with_one_spelling().classes) == [
-        "A",
-        "a",
-    ]
+    assert list(Dataset.from_arrays(np.zeros((2, 4, 4)), ["a", "A"]).with_one_spelling().classes) == ["A", "a"]
 
 
 def test_links_are_labelled_by_their_place_and_loops_end(load, tmp_path):
     load("cat/1.png", "dog/1.png")
-    os.symlink(tmp_path / "cat" / "1.png", tmp_path / "dog" / "2.png")
-    os.symlink(tmp_path, tmp_path / "dog" / "root")
-    os.symlink(tmp_path.parent, tmp_path / "dog" / "above")
-    os.symlink("itself", tmp_path / "dog" / "itself")
-    os.symlink(tmp_path / "cat", tmp_path / "lion")
+    (tmp_path / "dog" / "2.png").symlink_to(tmp_path / "cat" / "1.png")
+    (tmp_path / "dog" / "root").symlink_to(tmp_path)
+    (tmp_path / "dog" / "above").symlink_to(tmp_path.parent)
+    (tmp_path / "dog" / "itself").symlink_to("itself")
+    (tmp_path / "lion").symlink_to(tmp_path / "cat")
     assert load().classes == {"cat": 1, "dog": 2, "lion": 1}
 
 
@@ -118,7 +105,8 @@ CLEAN = [("a/1.png", "cat", "p1", "train"), ("a/2.png", "dog", "p2", "test")]
         "path,label,group,split\na/1.png,cat,p1,train\na/2.png,dog,p2,test",
         "\ufeffFile Name;Class;Patient ID;Set\r\na\\1.png;cat;P1;Training\r\n;;;\r\n\r\n.\\a\\2.png;dog;P2;TEST\r\n",
         'Pets, 2026\n\n PATH , Label ,group,split,,\na/1.png , cat,p1,train,,\n"a/2.png", "dog",p2,test\n',
-        "sep=;\nnote;path;label;group;split\nbig, grey;a/1.png;cat;p1;train\n;a/2.png;dog;p2;test\n;a/2.png;dog;p2;test",
+        "sep=;\nnote;path;label;group;split\nbig, grey;a/1.png;cat;p1;train\n;a/2.png;dog;p2;test\n"
+        ";a/2.png;dog;p2;test",
         "Image\npath\tlabel\tgroup\tsplit\na/1.png\tcat\tp1\ttrain\na/2.png\tdog\tp2\ttest\na/3.png\t\t\t",
     ],
 )
@@ -128,9 +116,7 @@ def test_csv_as_people_save_it(tmp_path, text):
 
 
 def test_columns_can_be_given(tmp_path):
-    (tmp_path / "x.csv").write_text(
-        "label,scan,finding,case,part\nx,a/1.png,cat,p1,train\nx,a/2.png,dog,p2,test"
-    )
+    (tmp_path / "x.csv").write_text("label,scan,finding,case,part\nx,a/1.png,cat,p1,train\nx,a/2.png,dog,p2,test")
     given = {"path_column": "scan", "label": "Finding", "group": "case", "split_column": "part"}
     assert load_dataset(tmp_path / "x.csv", **given).entries == CLEAN
 
@@ -138,10 +124,7 @@ def test_columns_can_be_given(tmp_path):
 def test_metadata_files_in_split_folders(tmp_path):
     for split in ("train", "test"):
         put(tmp_path / split / "metadata.jsonl", b'{"file_name": "1.png", "label": 1.0}\n')
-    assert load_dataset(tmp_path).entries == [
-        ("test/1.png", "1", None, "test"),
-        ("train/1.png", "1", None, "train"),
-    ]
+    assert load_dataset(tmp_path).entries == [("test/1.png", "1", None, "test"), ("train/1.png", "1", None, "train")]
 
 
 @pytest.mark.parametrize(

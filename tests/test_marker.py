@@ -26,16 +26,9 @@ def test_a_marked_test_runs_the_whole_gate(gate, pytester, noisy):
     """)
     run = gate()
     run.result.assert_outcomes(passed=1, failed=2)
-    assert {d["name"]: d["verdict"] for d in run.datasets} == {
-        "clean": "pass",
-        "missing": "error",
-        "noisy": "biased",
-    }
+    assert {d["name"]: d["verdict"] for d in run.datasets} == {"clean": "pass", "missing": "error", "noisy": "biased"}
     assert "pytest_biasgate/" not in run.output
-    assert (
-        run.datasets[2]["probes"]
-        == gate("-k", "biasgate::", "--ignore-glob=*.py", dataset=noisy).report["probes"]
-    )
+    assert run.datasets[2]["probes"] == gate("-k", "biasgate::", "--ignore-glob=*.py", dataset=noisy).report["probes"]
 
 
 def test_the_fixture_measures_and_checks(gate, pytester):
@@ -56,9 +49,7 @@ def test_the_fixture_measures_and_checks(gate, pytester):
     """)
     run = gate()
     run.result.assert_outcomes(passed=2, failed=2)
-    run.result.stdout.fnmatch_lines(
-        ["*test_failing_probes*", "biased: *", "*test_unused*", "*never uses it*"]
-    )
+    run.result.stdout.fnmatch_lines(["*test_failing_probes*", "biased: *", "*test_unused*", "*never uses it*"])
 
 
 def test_overriding_the_dataset_fixture_brings_any_source(gate, pytester):
@@ -152,9 +143,7 @@ def test_audit_prints_shows_and_writes(audit, noisy, tmp_path):
     report = audit(noisy, report=f"json:{tmp_path}/report.json")
     assert str(report).startswith("noisy: BIASED")
     assert "data:image/jpeg" in report._repr_html_()
-    assert json.loads((tmp_path / "report.json").read_text())["datasets"] == [
-        json.loads(json.dumps(report.as_dict()))
-    ]
+    assert json.loads((tmp_path / "report.json").read_text())["datasets"] == [json.loads(json.dumps(report.as_dict()))]
 
 
 def test_the_examples_show_a_pass_and_a_caught_fault(cache_dir):

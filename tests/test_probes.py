@@ -72,9 +72,7 @@ def test_scrambled_pixels_keep_the_tones_and_drop_a_local_mark():
 
 def test_grey_and_median():
     np.testing.assert_allclose(views("crop+grey")[0], GREY, atol=1e-3)
-    np.testing.assert_array_equal(
-        views("crop+median")[0], ndimage.median_filter(CORNER, (5, 5, 1), mode="nearest")
-    )
+    np.testing.assert_array_equal(views("crop+median")[0], ndimage.median_filter(CORNER, (5, 5, 1), mode="nearest"))
 
 
 def test_haar_is_the_mean_of_each_square_and_never_wraps():
@@ -92,17 +90,13 @@ def test_daubechies():
 
 def test_fourier_is_centred_and_finite_on_a_blank_patch():
     waves = np.exp(-2j * np.pi * np.outer(np.arange(20) - 10, np.arange(20)) / 20)
-    np.testing.assert_allclose(
-        views("crop+fourier")[0], 20 * np.log1p(np.abs(waves @ GREY @ waves.T)), atol=0.01
-    )
+    np.testing.assert_allclose(views("crop+fourier")[0], 20 * np.log1p(np.abs(waves @ GREY @ waves.T)), atol=0.01)
     np.testing.assert_array_equal(views("crop+fourier", np.zeros_like(IMAGE))[0], 0)
 
 
 def test_filters_apply_in_order():
     smooth = ndimage.median_filter(CORNER, (5, 5, 1), mode="nearest") @ [0.299, 0.587, 0.114]
-    np.testing.assert_allclose(
-        views("crop+median+haar")[0], smooth.reshape(10, 2, 10, 2).mean(axis=(1, 3)), atol=1e-3
-    )
+    np.testing.assert_allclose(views("crop+median+haar")[0], smooth.reshape(10, 2, 10, 2).mean(axis=(1, 3)), atol=1e-3)
 
 
 def test_full_image_filters_come_before_any_shrinking():
@@ -113,9 +107,7 @@ def test_noise_shows_what_a_median_removes():
     tile = 100 + IMAGE[:16, :16] % 7
     residual = tile.astype(float) - ndimage.median_filter(tile, (5, 5, 1))
     expected = 128 + 36 * np.arcsinh(4 * residual.clip(-4, 4))[2:-2, 2:-2]
-    np.testing.assert_allclose(
-        views("noise", np.tile(tile, (14, 14, 1)))[0], np.tile(expected, (2, 2, 1)), atol=1e-3
-    )
+    np.testing.assert_allclose(views("noise", np.tile(tile, (14, 14, 1)))[0], np.tile(expected, (2, 2, 1)), atol=1e-3)
 
 
 @pytest.mark.parametrize("sigma", [1.5, 6])

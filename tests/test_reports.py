@@ -20,11 +20,7 @@ from pytest_biasgate.reports.terminal import as_text
 
 NAMES = ("<script>", "a|b", "[red]", "::error::x", "##[error]y", "two\n::error::lines\x1b[31m")
 BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
-EVERY_REPORT = (
-    "--biasgate-report=html:page.html",
-    "--biasgate-report=markdown:page.md",
-    "--junitxml=junit.xml",
-)
+EVERY_REPORT = ("--biasgate-report=html:page.html", "--biasgate-report=markdown:page.md", "--junitxml=junit.xml")
 
 
 @pytest.fixture
@@ -79,9 +75,7 @@ def test_redact_paths_keeps_file_names_and_groups_out_of_every_output(gate, pyte
 
 @pytest.fixture(scope="module")
 def study(audit):
-    dataset = Dataset.from_arrays(
-        *labelled(faulty="nut", fault=lambda image: stamped(image, (0.78, 0.93)), count=40)
-    )
+    dataset = Dataset.from_arrays(*labelled(faulty="nut", fault=lambda image: stamped(image, (0.78, 0.93)), count=40))
     return audit(dataset, study=True)
 
 

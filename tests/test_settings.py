@@ -38,13 +38,11 @@ def test_audit_raises_on_a_bad_setting(audit, clean):
 @pytest.mark.parametrize(
     ("file", "text"),
     [
-        (
-            "pytest.ini",
-            "[pytest]\nbiasgate_datasets = {}\nbiasgate_threshold = 0.3\nbiasgate_probes = crop, noise",
-        ),
+        ("pytest.ini", "[pytest]\nbiasgate_datasets = {}\nbiasgate_threshold = 0.3\nbiasgate_probes = crop, noise"),
         (
             "pyproject.toml",
-            "[tool.pytest.ini_options]\nbiasgate_datasets = ['{}']\nbiasgate_threshold = 0.3\nbiasgate_probes = ['crop', 'noise']",
+            "[tool.pytest.ini_options]\nbiasgate_datasets = ['{}']\n"
+            "biasgate_threshold = 0.3\nbiasgate_probes = ['crop', 'noise']",
         ),
         (
             "pyproject.toml",
@@ -68,9 +66,7 @@ def test_settings_files_in_any_style(gate, pytester, monkeypatch, clean, file, t
 def test_keyword_beats_flag_beats_ini_and_zero_counts(gate, pytester, clean):
     pytester.makeini("[pytest]\nbiasgate_threshold = 0.4\nbiasgate_probes = crop")
     assert gate(dataset=clean, threshold=0).probe("crop")["limit"] == 0.5
-    pytester.makepyfile(
-        f"import pytest\n@pytest.mark.biasgate({str(clean)!r}, threshold=0.25)\ndef test(): pass"
-    )
+    pytester.makepyfile(f"import pytest\n@pytest.mark.biasgate({str(clean)!r}, threshold=0.25)\ndef test(): pass")
     assert gate(threshold=0.3).probe("crop")["limit"] == 0.75
 
 

@@ -18,9 +18,7 @@ VIEW = View("view", None)
 
 
 def test_limits_follow_the_class_count():
-    assert [accuracy_at(1.5, classes) for classes in (2, 10, 20)] == pytest.approx(
-        [0.856, 0.51, 0.38], abs=0.005
-    )
+    assert [accuracy_at(1.5, classes) for classes in (2, 10, 20)] == pytest.approx([0.856, 0.51, 0.38], abs=0.005)
     assert accuracy_at(0, 1000) == pytest.approx(0.001)
     assert carried_over(accuracy_at(1.5, 2), 2, 10) == pytest.approx(accuracy_at(1.5, 10), abs=0.001)
 
@@ -50,9 +48,7 @@ def test_separation_is_that_of_the_auc_even_with_ties(seed):
 def test_groups_stay_whole_in_folds_and_in_shuffles(seed, one_label_a_group):
     random = np.random.default_rng(seed)
     groups = random.integers(0, 40, 300)
-    labels = (
-        groups % 3 if one_label_a_group else (np.unique(groups, return_inverse=True)[1] + np.arange(300)) % 3
-    )
+    labels = groups % 3 if one_label_a_group else (np.unique(groups, return_inverse=True)[1] + np.arange(300)) % 3
     design = cross_validation(labels, groups)
     assert set(design.folds) == set(range(5))
     for group in np.unique(groups):
@@ -68,17 +64,13 @@ def test_a_test_image_whose_group_trains_is_not_scored():
     assert design.scored.tolist() == [False, False, True]
 
 
-@pytest.mark.parametrize(
-    ("sizes", "group_size"), [((150, 150), 1), ((450, 50), 1), ((8,) * 40, 1), ((200, 200), 8)]
-)
+@pytest.mark.parametrize(("sizes", "group_size"), [((150, 150), 1), ((450, 50), 1), ((8,) * 40, 1), ((200, 200), 8)])
 def test_with_no_signal_intervals_hold_chance_and_alarms_are_rare(sizes, group_size):
     random = np.random.default_rng(0)
     labels, groups = np.repeat(range(len(sizes)), sizes), np.arange(sum(sizes)) // group_size
     results = []
     for seed in range(100):
-        features = random.normal(size=(groups.max() + 1, 24))[groups] + random.normal(
-            0, 0.3, (len(groups), 24)
-        )
+        features = random.normal(size=(groups.max() + 1, 24))[groups] + random.normal(0, 0.3, (len(groups), 24))
         held_out = score(VIEW, features, cross_validation(labels, groups), seed)
         results.append(
             judge("probe", [held_out], list(map(str, range(len(sizes)))), Standard(0.01, 1 / len(sizes), 0.5))
@@ -103,18 +95,12 @@ def test_one_class_given_away_is_found_among_few_or_many(classes):
     features = np.random.default_rng(0).normal(size=(len(labels), 16))
     features[labels == 2, 0] += 8
     held_out = score(VIEW, features, cross_validation(labels, np.arange(len(labels))), 0)
-    result = judge(
-        "probe", [held_out], list(map(str, range(classes))), Standard(0.001, accuracy_at(2, classes), 0.92)
-    )
+    result = judge("probe", [held_out], list(map(str, range(classes))), Standard(0.001, accuracy_at(2, classes), 0.92))
     assert [(finding.kind, finding.subject) for finding in result.findings] == [("class", "2")]
 
 
 def entries(*sizes):
-    return [
-        Entry(f"{label}/{number}.png", str(label))
-        for label, size in enumerate(sizes)
-        for number in range(size)
-    ]
+    return [Entry(f"{label}/{number}.png", str(label)) for label, size in enumerate(sizes) for number in range(size)]
 
 
 @seeded

@@ -59,16 +59,8 @@ def test_a_network_that_cannot_learn_is_an_error(gate, clean):
 
 def test_by_default_it_adds_the_papers_four_probes_to_the_fast_ones(gate):
     lines = gate("--collect-only", "-q", dataset=".", engine="train").result.outlines
-    names = [
-        line.removeprefix("biasgate::").partition("::")[2] for line in lines if line.startswith("biasgate::")
-    ]
-    assert names[11:] == [
-        "metadata",
-        "train:crop",
-        "train:scramble:1",
-        "train:scramble:16",
-        "train:scramble:32",
-    ]
+    names = [line.removeprefix("biasgate::").partition("::")[2] for line in lines if line.startswith("biasgate::")]
+    assert names[11:] == ["metadata", "train:crop", "train:scramble:1", "train:scramble:16", "train:scramble:32"]
 
 
 def test_flips_never_cross_the_split():
@@ -80,14 +72,8 @@ def test_flips_never_cross_the_split():
 def test_mixed_precision_suits_the_card():
     from pytest_biasgate.engines.backend import gpu_policy
 
-    assert [gpu_policy(capability) for capability in (6.1, 7.5, 9)] == [
-        "float32",
-        "mixed_float16",
-        "mixed_bfloat16",
-    ]
+    assert [gpu_policy(capability) for capability in (6.1, 7.5, 9)] == ["float32", "mixed_float16", "mixed_bfloat16"]
 
 
 def test_out_of_memory_is_a_clear_message():
-    assert "Lower batch-size" in explained(
-        "The network failed with ResourceExhaustedError: OOM when allocating"
-    )
+    assert "Lower batch-size" in explained("The network failed with ResourceExhaustedError: OOM when allocating")

@@ -31,13 +31,7 @@ def first_cue(report):
 def test_a_fault_in_one_class_of_three_is_caught_and_named(audit, cue):
     report = audit(Dataset.from_arrays(*labelled(("a", "b", "c"), "b", FAULTS[cue], 60)))
     verdict, kind, name, classes = first_cue(report)
-    assert (verdict, kind, name, classes[0], report.diagnosis.classes[0]) == (
-        "biased",
-        "capture",
-        cue,
-        "b",
-        "b",
-    )
+    assert (verdict, kind, name, classes[0], report.diagnosis.classes[0]) == ("biased", "capture", cue, "b", "b")
 
 
 def test_resampling_is_named_as_sharpness(audit):
@@ -106,8 +100,7 @@ def test_small_images_whose_subject_nears_the_corner_pass(audit):
     for image in images[100:]:
         cv2.circle(image, (16, 16), 10, int(random.integers(160, 250)), 1)
     report = audit(
-        Dataset.from_arrays(images, ["square"] * 100 + ["ring"] * 100),
-        probes="crop,corners,margin,noise,levels",
+        Dataset.from_arrays(images, ["square"] * 100 + ["ring"] * 100), probes="crop,corners,margin,noise,levels"
     )
     assert report.passed
     assert "a corner is 5×5 pixels" in str(report)
@@ -129,9 +122,7 @@ def test_too_few_groups_is_inconclusive(audit):
 
 
 def test_blank_images_never_pass(audit):
-    assert (
-        audit(Dataset.from_arrays(np.zeros((200, 64, 64), np.uint8), [0, 1] * 100)).verdict == "inconclusive"
-    )
+    assert audit(Dataset.from_arrays(np.zeros((200, 64, 64), np.uint8), [0, 1] * 100)).verdict == "inconclusive"
 
 
 def test_a_small_class_blocks_a_pass_and_the_rest_is_still_judged(gate, pytester):
@@ -162,9 +153,7 @@ def test_groups_that_span_train_and_test_are_a_leak(audit):
 
 def test_copies_stay_in_one_fold_and_are_reported(audit):
     random = np.random.default_rng(0)
-    originals = [
-        as_bytes(128 + cv2.GaussianBlur(random.normal(0, 250, (128, 128)), (0, 0), 2)) for _ in range(160)
-    ]
+    originals = [as_bytes(128 + cv2.GaussianBlur(random.normal(0, 250, (128, 128)), (0, 0), 2)) for _ in range(160)]
     versions = [
         lambda image: image,
         lambda image: recompressed(image, 85),

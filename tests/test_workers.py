@@ -7,18 +7,12 @@ import pytest
 from pytest_biasgate.engines import hardware
 
 
-@pytest.mark.parametrize(
-    "workers", [("-n", "2"), ("--dist=load", "--tx", f"2*popen//python={sys.executable}")]
-)
+@pytest.mark.parametrize("workers", [("-n", "2"), ("--dist=load", "--tx", f"2*popen//python={sys.executable}")])
 def test_workers_end_in_a_serial_runs_summary_report_and_baseline(gate, pytester, clean, noisy, workers):
-    pytester.makepyfile(
-        f"import pytest\n@pytest.mark.biasgate({str(clean)!r}, name='marked')\ndef test(): pass"
-    )
+    pytester.makepyfile(f"import pytest\n@pytest.mark.biasgate({str(clean)!r}, name='marked')\ndef test(): pass")
     outcomes = []
     for arguments in ((), workers):
-        run = gate(
-            *arguments, "--biasgate-update", f"--biasgate-dataset={clean}", dataset=noisy, subprocess=True
-        )
+        run = gate(*arguments, "--biasgate-update", f"--biasgate-dataset={clean}", dataset=noisy, subprocess=True)
         baseline = pytester.path / "biasgate-baseline.json"
         summary = run.output.partition("= biasgate =")[2].partition("Commit that file")[0]
         outcomes.append((run.result.parseoutcomes(), run.datasets, summary, baseline.read_text()))

@@ -29,11 +29,7 @@ def _unchanged_since_revision(root: Path, paths: set[str], revision: str) -> set
     in_git = _git(root, "rev-parse", "--show-toplevel")
     if not (
         found := _git(
-            root if in_git else Path.cwd(),
-            "rev-parse",
-            "--verify",
-            "--end-of-options",
-            f"{revision}^{{commit}}",
+            root if in_git else Path.cwd(), "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}"
         )
     ):
         raise BiasgateError(
@@ -59,9 +55,7 @@ def _unchanged_since_revision(root: Path, paths: set[str], revision: str) -> set
 def _unchanged_since_list(root: Path, paths: set[str], listing: Path) -> set[str]:
     """Lines are paths from the working folder, each after its SHA-256 if changes are to be seen too."""
     lines = listing.read_text(encoding="utf-8-sig", errors="surrogateescape").replace("\\", "/").splitlines()
-    digests = {
-        os.path.abspath(match[2]): match[1] for line in lines if (match := _LIST_LINE.match(line.strip()))
-    }
+    digests = {os.path.abspath(match[2]): match[1] for line in lines if (match := _LIST_LINE.match(line.strip()))}
 
     def is_unchanged(path: str) -> bool:
         file = os.path.normpath(root / path)
@@ -70,9 +64,7 @@ def _unchanged_since_list(root: Path, paths: set[str], listing: Path) -> set[str
         return Path(file).is_file() and hashlib.sha256(Path(file).read_bytes()).hexdigest() == digest.lower()
 
     if not any(os.path.normpath(root / path) in digests for path in paths):
-        raise BiasgateError(
-            f"{listing} lists none of the dataset's files. Its paths must start at {Path.cwd()}."
-        )
+        raise BiasgateError(f"{listing} lists none of the dataset's files. Its paths must start at {Path.cwd()}.")
     return set(filter(is_unchanged, paths))
 
 

@@ -49,10 +49,7 @@ def _wanted(role: str, settings: Settings) -> list[str]:
 
 
 def read_entries(
-    paths: Sequence[str],
-    columns: Collection[str],
-    values_of: Callable[[str], Sequence[Any]],
-    settings: Settings,
+    paths: Sequence[str], columns: Collection[str], values_of: Callable[[str], Sequence[Any]], settings: Settings
 ) -> tuple[list[Entry], list[Skipped]]:
     """One entry for each labelled image, and the images that have no label."""
 
@@ -66,9 +63,7 @@ def read_entries(
     skipped = []
     for row, (path, label, group, split) in enumerate(zip(paths, labels, groups, splits, strict=True), 1):
         if not path or not label:
-            skipped += (
-                [Skipped(path or f"row {row}", "no label" if path else "no path")] if path or label else []
-            )
+            skipped += [Skipped(path or f"row {row}", "no label" if path else "no path")] if path or label else []
             continue
         first = entries.setdefault(path, Entry(path, label, group.casefold() or None, split_named(split)))
         if first.label.casefold() != label.casefold():

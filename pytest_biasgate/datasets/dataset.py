@@ -69,9 +69,7 @@ class Dataset:
                     raise Unreadable(f"over the limit of {MAX_FILE_BYTES // 10**9} GB")
                 return file.read_bytes()
             except (OSError, ValueError) as error:
-                raise Unreadable(
-                    "missing" if isinstance(error, FileNotFoundError) else "cannot be read"
-                ) from None
+                raise Unreadable("missing" if isinstance(error, FileNotFoundError) else "cannot be read") from None
 
         return cls(name or root.name, list(entries), lambda _: read, root)
 
@@ -106,9 +104,7 @@ class Dataset:
             return self
         entries = [entry._replace(label=merged.get(entry.label, entry.label)) for entry in self.entries]
         pairs = ", ".join(f"{label!r} as {usual!r}" for label, usual in list(merged.items())[:3])
-        return replace(
-            self, entries=entries, notes=(*self.notes, f"Labels were merged by spelling: {pairs}.")
-        )
+        return replace(self, entries=entries, notes=(*self.notes, f"Labels were merged by spelling: {pairs}."))
 
 
 def _on_path(matches: Callable[[str], object], path: str) -> bool:

@@ -46,9 +46,7 @@ def looks_like_image(path: Path) -> bool:
     try:
         with quiet_decoding(), path.open("rb") as file:
             start = file.read(132)
-            return (
-                is_dicom(start) or start.startswith(LFS_POINTER) or bool(Image.open(file, formats=_FORMATS))
-            )
+            return is_dicom(start) or start.startswith(LFS_POINTER) or bool(Image.open(file, formats=_FORMATS))
     except Image.DecompressionBombError:
         return True
     except (OSError, ValueError):
@@ -107,9 +105,7 @@ def _from_file(content: bytes) -> Decoded:
         bits=bits,
         quantiser=sum(min(tables.items())[1]) / 64 if tables else 0,
         encoding=_jpeg_encoding(image) if tables else "",
-        maker=" ".join(str(exif.get(tag, "")) for tag in (ExifTags.Base.Make, ExifTags.Base.Model)).strip(
-            " \0"
-        ),
+        maker=" ".join(str(exif.get(tag, "")) for tag in (ExifTags.Base.Make, ExifTags.Base.Model)).strip(" \0"),
     )
     if bits > 8 and image.mode in ("RGB", "RGBA", "LA"):  # Pillow keeps only the high byte of these
         pixels = np.asarray(cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED))

@@ -22,15 +22,10 @@ def decode_dicom(content: bytes) -> Decoded:
     values = pixels.pixel_array(file, index=int(file.get("NumberOfFrames") or 1) // 2)
     mode = str(file.PhotometricInterpretation)
     if mode == "MONOCHROME1":  # the greatest stored value is black
-        values = (
-            ~values if file.PixelRepresentation else (2**file.BitsStored - 1 - values).astype(values.dtype)
-        )
+        values = ~values if file.PixelRepresentation else (2**file.BitsStored - 1 - values).astype(values.dtype)
     if mode == "PALETTE COLOR":
         values = pixels.apply_color_lut(values, file)
-    elif (file.get("RescaleSlope", 1), file.get("RescaleIntercept", 0)) != (
-        1,
-        0,
-    ) or "ModalityLUTSequence" in file:
+    elif (file.get("RescaleSlope", 1), file.get("RescaleIntercept", 0)) != (1, 0) or "ModalityLUTSequence" in file:
         values = pixels.apply_modality_lut(values, file).astype(np.float32)
     patient = str(file.get("PatientID") or "")
     header = Header(

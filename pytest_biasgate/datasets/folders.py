@@ -44,9 +44,7 @@ def load_folder(root: Path, files: list[str], folders: list[str], settings: Sett
     reason = "does not match label" if settings.label else "in no class folder"
     unlabelled = [Skipped(path, reason) for path in sorted(e.path for e in entries if not e.label)]
     if entries and len(unlabelled) == len(entries):
-        problem = (
-            f"No path matches label {settings.label!r}." if settings.label else "There are no class folders."
-        )
+        problem = f"No path matches label {settings.label!r}." if settings.label else "There are no class folders."
         raise BiasgateError(f"{problem} {_LABEL_HINT}", unlabelled)
     labelled = [entry for entry in entries if entry.label]
     return replace(listed, entries=labelled, skipped=(*unlabelled, *skipped), notes=tuple(notes))
@@ -81,9 +79,7 @@ def _labelled_by_pattern(by_folder: dict[str, list[str]], pattern: str) -> list[
         splits = [(part, split) for part in folder.split("/") if (split := split_named(part))]
         for path in paths:
             label = capture(path)
-            entries.append(
-                Entry(path, label, None, next((split for part, split in splits if part != label), None))
-            )
+            entries.append(Entry(path, label, None, next((split for part, split in splits if part != label), None)))
     return entries
 
 

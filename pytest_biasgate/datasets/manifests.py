@@ -21,13 +21,9 @@ def load_manifests(name: str, root: Path, manifests: Sequence[Path], settings: S
         columns = _read(manifest, settings)
         folder = manifest.parent.relative_to(root).as_posix()
         written = (text_of(value) for value in columns[str(find_column("path_column", columns, settings))])
-        paths = [
-            path and posixpath.normpath(posixpath.join(folder, path.replace("\\", "/"))) for path in written
-        ]
+        paths = [path and posixpath.normpath(posixpath.join(folder, path.replace("\\", "/"))) for path in written]
         listed, unlabelled = read_entries(paths, columns, columns.__getitem__, settings)
-        entries += (
-            entry if entry.split or "/" not in entry.path else _in_split_folder(entry) for entry in listed
-        )
+        entries += (entry if entry.split or "/" not in entry.path else _in_split_folder(entry) for entry in listed)
         skipped += unlabelled
     return replace(Dataset.from_files(root, entries, name), skipped=tuple(skipped))
 

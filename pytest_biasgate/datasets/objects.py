@@ -42,9 +42,7 @@ def _load_splits(splits: Mapping[str, Any], settings: Settings) -> Dataset:
 
     def contents(sample: Sequence[Entry]) -> Iterator[tuple[str, Content]]:
         for name, part in parts.items():
-            wanted = {
-                entry.path: by_path[entry.path][1] for entry in sample if by_path[entry.path][0] == name
-            }
+            wanted = {entry.path: by_path[entry.path][1] for entry in sample if by_path[entry.path][0] == name}
             read = part.reader(list(wanted.values()))
             yield from ((path, read(entry)) for path, entry in wanted.items())
 
@@ -66,20 +64,14 @@ def _load_indexable(source: Any, settings: Settings) -> Dataset:
 def _load_hugging_face(source: Any, settings: Settings) -> Dataset:
     source = source.with_format(None)
     pictures = [name for name, feature in source.features.items() if type(feature).__name__ == "Image"]
-    column = (
-        pictures[0]
-        if len(pictures) == 1
-        else find_column("path_column", pictures or source.features, settings)
-    )
+    column = pictures[0] if len(pictures) == 1 else find_column("path_column", pictures or source.features, settings)
     if pictures:  # the file's own bytes keep its format and bit depth
         source = source.cast_column(column, replace(source.features[column], decode=False))
 
     def values_of(name: str) -> list[Any]:
         return class_names(source[name][:], getattr(source.features[name], "names", None))
 
-    entries, skipped = read_entries(
-        [f"#{row}" for row in range(len(source))], source.features, values_of, settings
-    )
+    entries, skipped = read_entries([f"#{row}" for row in range(len(source))], source.features, values_of, settings)
 
     def reader(sample: Sequence[Entry]) -> Spool:
         return Spool((entry.path, _content(source[row_of(entry)][column])) for entry in sample)
@@ -91,9 +83,7 @@ def _load_tf_data(source: Any, settings: Settings) -> Dataset:
     if source.cardinality() == -1:
         raise BiasgateError("The tf.data dataset repeats for ever. Pass it as it is before .repeat().")
     image, _ = _pair(source.element_spec, settings)
-    is_batched = image.shape.rank == 4 or (
-        image.shape.rank == 3 and (image.shape[-1] or 0) > 4 and not image.shape[0]
-    )
+    is_batched = image.shape.rank == 4 or (image.shape.rank == 3 and (image.shape[-1] or 0) > 4 and not image.shape[0])
     labels = []
 
     def contents() -> Iterator[tuple[str, Content]]:
@@ -112,9 +102,7 @@ def _pair(item: Any, settings: Settings) -> tuple[Any, Any]:
     if isinstance(item, Mapping):
         return item[find_column("path_column", item, settings)], item[find_column("label", item, settings)]
     if not isinstance(item, tuple | list) or len(item) < 2:
-        raise BiasgateError(
-            "Each item must be (image, label). For arrays, use Dataset.from_arrays(images, labels)."
-        )
+        raise BiasgateError("Each item must be (image, label). For arrays, use Dataset.from_arrays(images, labels).")
     return item[0], item[1]
 
 

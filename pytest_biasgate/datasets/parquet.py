@@ -63,12 +63,8 @@ def _open(path: Path) -> Any:
     try:
         return parquet.ParquetFile(path)
     except (OSError, ValueError):
-        is_pointer = (
-            path.is_file() and path.stat().st_size < 1024 and path.read_bytes().startswith(LFS_POINTER)
-        )
-        raise BiasgateError(
-            LFS_ADVICE if is_pointer else f"{path.name} is not a readable Parquet file."
-        ) from None
+        is_pointer = path.is_file() and path.stat().st_size < 1024 and path.read_bytes().startswith(LFS_POINTER)
+        raise BiasgateError(LFS_ADVICE if is_pointer else f"{path.name} is not a readable Parquet file.") from None
 
 
 def _values(file: Any, column: str) -> list[Any]:

@@ -44,11 +44,7 @@ def _gpu_capability() -> float | None:
     import tensorflow as tf
 
     cards = tf.config.list_physical_devices("GPU")
-    return (
-        tf.config.experimental.get_device_details(cards[0]).get("compute_capability", [0])[0]
-        if cards
-        else None
-    )
+    return tf.config.experimental.get_device_details(cards[0]).get("compute_capability", [0])[0] if cards else None
 
 
 def compiled(function: Callable[[Any], Any]) -> Callable[[Any], Any]:

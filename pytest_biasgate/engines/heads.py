@@ -30,9 +30,7 @@ def held_out_scores(inputs: Array, learner: Learner, labelings: Array, folds: Ar
     return scores.reshape(len(folds), count, classes).swapaxes(0, 1)
 
 
-def fitted(
-    inputs: Array, learner: Learner, labelings: Array, folds: Array
-) -> Iterator[tuple[Array, Array, Array]]:
+def fitted(inputs: Array, learner: Learner, labelings: Array, folds: Array) -> Iterator[tuple[Array, Array, Array]]:
     """For each fold: its rows, and the weights and offsets of a nearest-class-mean rule fitted to the others."""
     count, classes = len(labelings), int(labelings.max()) + 1
     rows = (labelings + classes * np.arange(count)[:, None]).T
@@ -44,11 +42,7 @@ def fitted(
     sums = {fold: members[part].T @ inputs[part] for fold, part in parts.items()}
     all_sums, all_sizes = sum(sums.values()), members.sum(axis=0)
     rule = (
-        _whitening(inputs, _RIDGE[learner])
-        if learner in _RIDGE
-        else _telling_cells
-        if learner == "marks"
-        else _plain
+        _whitening(inputs, _RIDGE[learner]) if learner in _RIDGE else _telling_cells if learner == "marks" else _plain
     )
     for fold, held in parts.items():
         if fold == ALWAYS_TRAIN:

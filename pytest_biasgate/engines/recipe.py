@@ -35,9 +35,7 @@ class Job:
 def planted(images: Array, labels: Array, classes: int) -> Array:
     """Paint each image's top half in its class's colour: a cue that any working network learns."""
     steps = max(2, int(np.ceil(classes ** (1 / 3))))
-    colours = np.stack(
-        np.unravel_index(np.linspace(0, steps**3 - 1, classes).astype(int), (steps,) * 3), axis=1
-    )
+    colours = np.stack(np.unravel_index(np.linspace(0, steps**3 - 1, classes).astype(int), (steps,) * 3), axis=1)
     marked = images.copy()
     marked[:, : images.shape[1] // 2] = (colours[labels] * 255 // (steps - 1))[:, None, None]
     return marked

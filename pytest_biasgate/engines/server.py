@@ -22,16 +22,11 @@ def serve(device: str, cpu_precision: str) -> None:
     gc.enable()
     answer: tuple[object, str | None]
     while True:
-        name, arguments = pickle.load(
-            sys.stdin.buffer
-        )  # raises, and so ends the process, when the pipe closes
+        name, arguments = pickle.load(sys.stdin.buffer)  # raises, and so ends the process, when the pipe closes
         module, function = name.split(".")
         try:
             target = backend.target(device, cpu_precision)
-            answer = (
-                getattr(import_module(f"pytest_biasgate.engines.{module}"), function)(target, *arguments),
-                None,
-            )
+            answer = (getattr(import_module(f"pytest_biasgate.engines.{module}"), function)(target, *arguments), None)
         except BiasgateError as error:
             answer = None, str(error)
         except Exception as error:

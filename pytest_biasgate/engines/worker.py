@@ -18,9 +18,7 @@ from typing import Any
 from pytest_biasgate.engines.hardware import Hardware, own_gpu
 from pytest_biasgate.errors import BiasgateError
 
-_OUT_OF_MEMORY = (
-    "The network ran out of memory. Lower batch-size, input-size or max-images, or free the device."
-)
+_OUT_OF_MEMORY = "The network ran out of memory. Lower batch-size, input-size or max-images, or free the device."
 
 
 class Worker:
@@ -56,9 +54,7 @@ class Worker:
                 result, failure = pickle.load(process.stdout)
             except (EOFError, OSError, pickle.UnpicklingError):
                 was_killed = process.wait() == -9
-                last_words = (
-                    Path(self._home.name, "log").read_text(errors="replace").strip().splitlines()[-1:]
-                )
+                last_words = Path(self._home.name, "log").read_text(errors="replace").strip().splitlines()[-1:]
                 self.stop()
                 raise BiasgateError(
                     _OUT_OF_MEMORY if was_killed else f"The network's process stopped: {''.join(last_words)}"
@@ -78,15 +74,8 @@ class Worker:
             self._home.cleanup()
 
     def _environment(self) -> dict[str, str]:
-        defaults = {
-            "TF_FORCE_GPU_ALLOW_GROWTH": "true",
-            "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-        }
-        fixed = {
-            "KERAS_BACKEND": self._hardware.backend,
-            "KERAS_HOME": self._home.name,
-            "OPENBLAS_NUM_THREADS": "1",
-        }
+        defaults = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+        fixed = {"KERAS_BACKEND": self._hardware.backend, "KERAS_HOME": self._home.name, "OPENBLAS_NUM_THREADS": "1"}
         if not self._is_training:  # oneDNN's gradients are slower on some CPUs, so training keeps the default
             defaults["TF_ENABLE_ONEDNN_OPTS"] = "1"
             fixed["TF_NUM_INTRAOP_THREADS"] = "1"  # small batches side by side beat one split over the cores

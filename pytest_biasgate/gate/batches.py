@@ -26,16 +26,12 @@ def find_batches(
     sample: Sample, features: Features, probes: Sequence[Probe], settings: Settings, alpha: float
 ) -> Iterator[Batch]:
     """The batches that a capture cue sets apart, and that some other class lacks."""
-    testable = {
-        label: pair for label, change in sample.changes.items() if (pair := _new_and_old(change, features))
-    }
+    testable = {label: pair for label, change in sample.changes.items() if (pair := _new_and_old(change, features))}
     for label, (entries, is_new) in testable.items():
         # Groups are left out: a batch from one new session is the very thing to find.
         design = cross_validation(is_new, copies_and_groups(sample, features, entries)[0])
         evidence = [
-            e
-            for e in find_leaks(observe(features, entries), design, ["", label], "older files")
-            if e.leak.subject
+            e for e in find_leaks(observe(features, entries), design, ["", label], "older files") if e.leak.subject
         ]
         if not evidence:
             continue
@@ -43,29 +39,19 @@ def find_batches(
         for probe in probes:
             assert probe.region.tolerance
             limit = limit_for(probe.name, probe.region.tolerance, settings.threshold, 2)
-            views = [
-                score(view, features.column(view, entries), design, settings.seed) for view in probe.views
-            ]
+            views = [score(view, features.column(view, entries), design, settings.seed) for view in probe.views]
             result = judge(probe.name, views, ["old", "new"], Standard(alpha / len(testable), limit))
             if result.verdict == "biased":
                 failed[probe.name] = result.accuracy
         leak = leading([found.leak for found in evidence])
         cue, change = next(found for found in evidence if found.leak is leak), sample.changes[label]
         if failed and not all(_shares(other, change, cue, features) for other in sample.changes.values()):
-            yield Batch(
-                replace(leak, figures=f"new files' {leak.figures}"), failed, change.added, change.fingerprint
-            )
+            yield Batch(replace(leak, figures=f"new files' {leak.figures}"), failed, change.added, change.fingerprint)
 
 
 def _new_and_old(change: Change, features: Features) -> tuple[list[Entry], Array] | None:
-    new, old = (
-        [entry for entry in side if entry not in features.unreadable] for side in (change.new, change.old)
-    )
-    return (
-        (new + old, np.repeat([1, 0], [len(new), len(old)]))
-        if min(len(new), len(old)) >= LEAST_BATCH
-        else None
-    )
+    new, old = ([entry for entry in side if entry not in features.unreadable] for side in (change.new, change.old))
+    return (new + old, np.repeat([1, 0], [len(new), len(old)])) if min(len(new), len(old)) >= LEAST_BATCH else None
 
 
 def _shares(other: Change, batch: Change, cue: Evidence, features: Features) -> bool:

@@ -15,9 +15,7 @@ from pytest_biasgate.verdict.report import Finding, ProbeResult
 
 
 class Bench:
-    def __init__(
-        self, cohort: Cohort, features: Features, trainer: Trainer, settings: Settings, alpha: float
-    ) -> None:
+    def __init__(self, cohort: Cohort, features: Features, trainer: Trainer, settings: Settings, alpha: float) -> None:
         self.cohort, self._features, self._trainer, self._settings, self._alpha = (
             cohort,
             features,
@@ -45,11 +43,7 @@ class Bench:
         result = replace(result, sees=sees, cue=probe.region.cue)
         if not is_trained:
             return self._with_ungrouped(result, probe, standard)
-        if (
-            standard.limit
-            and result.verdict != "biased"
-            and not self._trainer.can_learn(probe, standard.limit)
-        ):
+        if standard.limit and result.verdict != "biased" and not self._trainer.can_learn(probe, standard.limit):
             message = (
                 "the network did not learn even a cue planted in this view, so it cannot clear the dataset. "
                 "Raise epochs or change learning-rate"
@@ -66,9 +60,7 @@ class Bench:
         if (tolerance := probe.region.tolerance) is None:
             return Standard(self._alpha)
         classes = len(self.cohort.classes)
-        limit, two_class_limit = (
-            limit_for(name, tolerance, self._settings.threshold, count) for count in (classes, 2)
-        )
+        limit, two_class_limit = (limit_for(name, tolerance, self._settings.threshold, count) for count in (classes, 2))
         refuse_unreachable(name, limit, classes)
         return Standard(self._alpha, limit, two_class_limit)
 
@@ -80,10 +72,7 @@ class Bench:
         """Grouping can hide a shortcut that the team's own split leaves open."""
         if (design := self.cohort.ungrouped) is None:
             return result
-        views = [
-            score(view, self._features.column(view, self.cohort.entries), design, None)
-            for view in probe.views
-        ]
+        views = [score(view, self._features.column(view, self.cohort.entries), design, None) for view in probe.views]
         ungrouped = judge(result.name, views, self.cohort.classes, Standard(standard.alpha, standard.limit))
         result = replace(result, ungrouped_accuracy=ungrouped.accuracy)
         if self.cohort.groups_span_splits and ungrouped.verdict == "biased" and result.verdict != "biased":

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import mode
 
 import numpy as np
 
@@ -35,39 +36,34 @@ def unreadable_files(sample: Sample, features: Features) -> tuple[Skipped, ...]:
     failures = features.unreadable
     skipped = tuple(sorted((Skipped(entry.path, reason) for entry, reason in failures.items()), key=str))
     tried = Counter(entry.label for entry in sample.digests)
-    broken = Counter(
-        e.label for e, reason in failures.items() if reason != NOT_AN_IMAGE or claims_to_be_image(e.path)
-    )
-    for label, count in (
-        Counter(entry.label for entry in failures) if len(failures) == len(sample.digests) else broken
-    ).items():
-        if count > max(1, MOST_UNREADABLE * tried[label]) or len(failures) == len(sample.digests):
-            usual = Counter(reason for entry, reason in failures.items() if entry.label == label).most_common(
-                1
-            )
+    broken = defaultdict(list)
+    for entry, reason in failures.items():
+        if reason != NOT_AN_IMAGE or claims_to_be_image(entry.path):
+            broken[entry.label].append(reason)
+    for label, reasons in broken.items():
+        if len(reasons) > max(1, MOST_UNREADABLE * tried[label]):
             raise BiasgateError(
-                f"{count} of the {tried[label]} files read from class {label!r} cannot be used ({usual[0][0]}), "
-                f"and at most {MOST_UNREADABLE:.0%} may be left out. Repair, remove or exclude them.",
+                f"{len(reasons)} of the {tried[label]} files read from class {label!r} cannot be used "
+                f"({mode(reasons)}), and at most {MOST_UNREADABLE:.0%} may be left out. "
+                "Repair, remove or exclude them.",
                 skipped,
             )
+    if all(entry in failures for entry in sample.judged):
+        raise BiasgateError("None of the sampled files can be used.", skipped)
     return skipped
 
 
 def observe(features: Features, entries: Sequence[Entry]) -> Observations:
     paths = np.array([entry.path for entry in entries], object)
     return Observations(
-        paths,
-        features.column(MEASURES, entries),
-        features.column(STROKES, entries),
-        features.headers(entries),
+        paths, features.column(MEASURES, entries), features.column(STROKES, entries), features.headers(entries)
     )
 
 
 def group_names(features: Features, entries: Sequence[Entry]) -> list[str | None]:
     """The team's groups, or else a DICOM file's patient."""
     return [
-        entry.group or header.patient or None
-        for entry, header in zip(entries, features.headers(entries), strict=True)
+        entry.group or header.patient or None for entry, header in zip(entries, features.headers(entries), strict=True)
     ]
 
 
@@ -76,23 +72,15 @@ def copies_and_groups(sample: Sample, features: Features, entries: Sequence[Entr
 
     def alike(keys: Sequence[object]) -> Array:
         first: dict[object, int] = {}
-        return np.array(
-            [(row, first.setdefault(key, row)) for row, key in enumerate(keys) if key], int
-        ).reshape(-1, 2)
+        return np.array([(row, first.setdefault(key, row)) for row, key in enumerate(keys) if key], int).reshape(-1, 2)
 
     thumbnails = features.column(THUMBNAIL, entries)
     side = int(np.sqrt(thumbnails.shape[1]))
-    pairs = np.vstack(
-        [copy_pairs(thumbnails.reshape(-1, side, side)), alike([sample.digests[e] for e in entries])]
-    )
-    return joined(len(entries), pairs), joined(
-        len(entries), np.vstack([pairs, alike(group_names(features, entries))])
-    )
+    pairs = np.vstack([copy_pairs(thumbnails.reshape(-1, side, side)), alike([sample.digests[e] for e in entries])])
+    return joined(len(entries), pairs), joined(len(entries), np.vstack([pairs, alike(group_names(features, entries))]))
 
 
-def assemble(
-    sample: Sample, features: Features, split: str
-) -> tuple[Cohort | None, Copies, tuple[Finding, ...]]:
+def assemble(sample: Sample, features: Features, split: str) -> tuple[Cohort | None, Copies, tuple[Finding, ...]]:
     """The cohort, if two classes can be judged; the copies found; and why any class cannot be."""
     entries = [entry for entry in sample.judged if entry not in features.unreadable]
     names = sorted({entry.label for entry in sample.judged})
@@ -125,20 +113,16 @@ def assemble(
     kept = np.flatnonzero([entry.label not in findings for entry in entries])
     labels = np.unique(labels[kept], return_inverse=True)[1]
     spanning = sample.groups_span_splits or span_splits(
-        (group, entry.split)
-        for group, entry in zip(group_names(features, entries), entries, strict=True)
-        if group
+        (group, entry.split) for group, entry in zip(group_names(features, entries), entries, strict=True) if group
     )
     ungrouped = design_of(labels, copies, kept) if (copies != groups).any() else None
-    cohort = Cohort(
-        [entries[row] for row in kept], classes, design_of(labels, groups, kept), ungrouped, spanning
-    )
+    cohort = Cohort([entries[row] for row in kept], classes, design_of(labels, groups, kept), ungrouped, spanning)
     return cohort, found, tuple(findings.values())
 
 
 def _too_small(name: str, has: str) -> str:
     return (
-        f"Class {name!r} cannot be judged: it has {has}, and needs at least {FOLDS} (about 60 settle a "
+        f"Class {name!r} cannot be judged: it has {has}, and needs at least {FOLDS} (about 70 settle a "
         "two-class dataset). Add to it, or leave it out with --biasgate-exclude."
     )
 
@@ -155,8 +139,6 @@ def _report_copies(entries: Sequence[Entry], copies: Array) -> Copies:
     return Copies(
         searched=len(entries),
         images=sum(map(len, sets)),
-        across_splits=tuple(
-            paths(found) for found in sets if span_splits((0, entry.split) for entry in found)
-        ),
+        across_splits=tuple(paths(found) for found in sets if span_splits((0, entry.split) for entry in found)),
         across_labels=tuple(paths(found) for found in sets if len({entry.label for entry in found}) > 1),
     )

@@ -29,9 +29,7 @@ class Darkroom:
         key = key_of("survey", code_key(), *surveyed.values())
         largest, ranges = json.loads(cache.remember(key, lambda: self._survey(surveyed)))
         self._scale = Scale.covering(ranges) if ranges else None
-        self._threads = max(
-            1, min(usable_cores(), _PIXELS_IN_FLIGHT // largest, 1 + largest // _PIXELS_PER_THREAD)
-        )
+        self._threads = max(1, min(usable_cores(), _PIXELS_IN_FLIGHT // largest, 1 + largest // _PIXELS_PER_THREAD))
         self.key = key_of("darkroom", code_key(), self._scale, settings.roi, settings.seed)
 
     def map(self, use: Callable[[Entry, Picture], T], entries: Iterable[Entry]) -> Iterator[T | Unreadable]:

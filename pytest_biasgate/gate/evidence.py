@@ -28,12 +28,8 @@ def contact_sheets(
 ) -> list[Sheet]:
     """A sheet for each probe. Its rows are the classes named `first`, and then others to compare them with."""
     classes = list(dict.fromkeys([*first[: _MOST_CLASSES - 3], *cohort.classes]))[:_MOST_CLASSES]
-    entries = [
-        entry for name in classes for entry in [e for e in cohort.entries if e.label == name][:_ACROSS]
-    ]
-    tiles = list(
-        darkroom.map(lambda _, picture: [_tile(probe, view, picture) for probe, view in shown], entries)
-    )
+    entries = [entry for name in classes for entry in [e for e in cohort.entries if e.label == name][:_ACROSS]]
+    tiles = list(darkroom.map(lambda _, picture: [_tile(view, picture) for _, view in shown], entries))
     sheets = []
     for number, (probe, view) in enumerate(shown):
         seen = np.array([cuts[number] for cuts in tiles if isinstance(cuts, list)], np.float32)
@@ -49,18 +45,15 @@ def contact_sheets(
     return sheets
 
 
-def _tile(probe: Probe, view: View, picture: Picture) -> Array:
+def _tile(view: View, picture: Picture) -> Array:
     if view.learner == "network":
         return cv2.resize(network_input(view.cut(picture)), (_SIDE, _SIDE), interpolation=cv2.INTER_NEAREST)
     tile = resized(picture.pixels, _SIDE).copy()
-    if probe.region.filters != "none":
-        tile[_SIDE // 4 : -_SIDE // 4, _SIDE // 4 : -_SIDE // 4] = 128
+    tile[_SIDE // 4 : -_SIDE // 4, _SIDE // 4 : -_SIDE // 4] = 128
     return tile
 
 
-def activation_maps(
-    cohort: Cohort, darkroom: Darkroom, network: Network, view: View, features: Array
-) -> Attention:
+def activation_maps(cohort: Cohort, darkroom: Darkroom, network: Network, view: View, features: Array) -> Attention:
     """Each image's evidence for its own class, place by place, under the head that did not train on it."""
     design = cohort.design
     inputs = prepared(features, "network")
@@ -91,9 +84,7 @@ def activation_maps(
         peaks[name] = ((x + 0.5) / _SIDE, (y + 0.5) / _SIDE)
         if len(strips) < _MOST_CLASSES:
             strips[name] = _strip(np.array(list(map(_overlaid, images[own][:_ACROSS], maps[own]))))
-    sheet = Sheet(
-        "activation maps", "Where the full-image model finds its evidence for each image's class.", strips
-    )
+    sheet = Sheet("activation maps", "Where the full-image model finds its evidence for each image's class.", strips)
     return Attention(float(shares.mean()), 0.75, peaks, sheet)
 
 
@@ -103,9 +94,7 @@ def _evidence(blocks: Sequence[Array], weights: Array) -> Array:
     for (block,) in blocks:
         of_mean, of_deviation = weights[start : (start := start + 2 * block.shape[2])].reshape(2, -1)
         centred = block - block.mean(axis=(0, 1))
-        total += resized(
-            centred @ of_mean + centred**2 @ (of_deviation / (centred.std(axis=(0, 1)) + 1e-6)), _SIDE
-        )
+        total += resized(centred @ of_mean + centred**2 @ (of_deviation / (centred.std(axis=(0, 1)) + 1e-6)), _SIDE)
     smooth = cv2.GaussianBlur(total, (0, 0), 2)
     positive = np.maximum(smooth - np.median(smooth), 0)
     return np.asarray(positive / (positive.max() + 1e-9))
@@ -117,8 +106,6 @@ def _overlaid(image: Array, strength: Array) -> Array:
 
 
 def _strip(tiles: Array) -> str:
-    spaced = np.pad(
-        tiles.clip(0, 255).astype(np.uint8), [(0, 0), (0, 0), (0, 4), (0, 0)], constant_values=255
-    )
+    spaced = np.pad(tiles.clip(0, 255).astype(np.uint8), [(0, 0), (0, 0), (0, 4), (0, 0)], constant_values=255)
     _, jpeg = cv2.imencode(".jpg", np.hstack(list(spaced))[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 88])
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"

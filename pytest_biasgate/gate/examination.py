@@ -16,7 +16,7 @@ from pytest_biasgate.engines.hardware import usable_cores
 from pytest_biasgate.gate import study
 from pytest_biasgate.gate.batches import find_batches
 from pytest_biasgate.gate.bench import Bench
-from pytest_biasgate.gate.cohort import assemble, observe, unreadable_files
+from pytest_biasgate.gate.cohort import Cohort, assemble, observe, unreadable_files
 from pytest_biasgate.gate.darkroom import Darkroom
 from pytest_biasgate.gate.evidence import activation_maps, contact_sheets
 from pytest_biasgate.gate.features import Features
@@ -29,92 +29,104 @@ from pytest_biasgate.probes.views import Probe, View
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.verdict.diagnosis import diagnose
 from pytest_biasgate.verdict.leaks import find_leaks, spreads
-from pytest_biasgate.verdict.report import Finding, Report, Study
+from pytest_biasgate.verdict.report import Attention, Contrast, Finding, ProbeResult, Report, Study
 
 T = TypeVar("T")
 _MOST_SHEETS = 4
 _MOST_HEADS_AT_ONCE = 4
 
 
+def examine(request: Request, sample: Sample, plan: Plan, settings: Settings, network: Network, cache: Cache) -> Report:
+    darkroom = Darkroom(sample, settings, cache)
+    with _one_thread_each(), closing(Features(sample.digests, darkroom, network, cache)) as features:
+        report = _Examination(request, sample, plan, settings, network, cache, darkroom, features).report()
+        features.wait()
+        return report
+
+
 @dataclass(frozen=True)
-class Examination:
+class _Examination:
+    request: Request
     sample: Sample
     plan: Plan
     settings: Settings
     network: Network
     cache: Cache
+    darkroom: Darkroom
+    features: Features
 
-    def report(self, request: Request) -> Report:
-        darkroom = Darkroom(self.sample, self.settings, self.cache)
-        with (
-            _one_thread_each(),
-            closing(Features(self.sample.digests, darkroom, self.network, self.cache)) as features,
-        ):
-            report = self._report(request, darkroom, features)
-            features.wait()
-            return report
-
-    def _report(self, request: Request, darkroom: Darkroom, features: Features) -> Report:
-        rows = {name: self.plan.probe(name) for name in request.rows}
-        contrasted = (
-            [request.contrasted, *study.contrast_names(request.contrasted)] if request.contrasted else []
-        )
-        studied = study.GRID if request.study and self.settings.engine == "fast" else ["full"] * request.study
-        fast = [name for name in (*rows, *contrasted, *studied) if not name.startswith(TRAINED)]
-        features.add([self.plan.probe(name) for name in fast], self.sample.judged)
-        capture = [p for name, p in rows.items() if p.gates and p.region.cue and name in fast]
+    def report(self) -> Report:
+        frozen = self._frozen_probes()
+        self.features.add([self.plan.probe(name) for name in frozen], self.sample.judged)
         if self.sample.changes:
-            features.add(capture, list(self.sample.digests))
-
-        skipped = unreadable_files(self.sample, features)
-        cohort, copies, findings = assemble(self.sample, features, self.settings.split)
+            self.features.add(self._capture_probes(), list(self.sample.digests))
+        skipped = unreadable_files(self.sample, self.features)
+        cohort, copies, findings = assemble(self.sample, self.features, self.settings.split)
         report = Report("", skipped=skipped, copies=copies, findings=findings)
         if cohort is None:
             return report
-        seen = observe(features, cohort.entries)
+
+        seen = observe(self.features, cohort.entries)
         evidence = find_leaks(seen, cohort.design, cohort.classes)
-        key = key_of("cohort", self.sample.key, darkroom.key, self.network.key, self.settings.split)
-        trainer = Trainer(cohort, darkroom, self.cache, self.settings, key)
-        bench = Bench(cohort, features, trainer, self.settings, self.plan.alpha)
-        # Probes that need no network go first, while it is still at work.
-        results = {
-            name: bench.result(name, p)
-            for name, p in rows.items()
-            if p.views[0].learner != "network" or name not in fast
-        }
-        features.wait()
-        results |= _side_by_side(
-            lambda name: bench.result(name, rows[name]), [name for name in rows if name not in results]
-        )
-        filtered = _side_by_side(
-            lambda name: bench.held_out(name, self.plan.probe(name), shuffled=False), contrasted
-        )
+        key = key_of("cohort", self.sample.key, self.darkroom.key, self.network.key, self.settings.split)
+        trainer = Trainer(cohort, self.darkroom, self.cache, self.settings, key)
+        bench = Bench(cohort, self.features, trainer, self.settings, self.plan.alpha)
         report = replace(
             report,
             images_used=len(cohort.entries),
             notes=_small_image_note([patch_side(header.height, header.width) for header in seen.headers]),
-            probes=tuple(results[name] for name in rows),
-            contrasts=tuple(
-                study.contrast(name, filtered[contrasted[0]], filtered[name]) for name in contrasted[1:]
-            ),
+            probes=self._results(bench),
+            contrasts=self._contrasts(bench),
             leaks=tuple(found.leak for found in evidence),
-            study=self._study(bench) if request.study else None,
+            study=self._study(bench) if self.request.study else None,
+            attention=self._attention(cohort) if "full" in frozen and self.request.rows else None,
         )
-        report = self._with_batches(report, features, capture)
-        if "full" in fast and request.rows:
-            view = self.plan.probe("full").views[0]
-            attention = activation_maps(
-                cohort, darkroom, self.network, view, features.column(view, cohort.entries)
-            )
-            report = replace(report, attention=attention)
-        if request.pictures:
-            sheets = contact_sheets(cohort, darkroom, self._shown(report), diagnose(report).classes)
-            by_class = spreads(evidence, seen, cohort.design.labels, cohort.classes)
-            report = replace(report, sheets=tuple(sheets), spreads=by_class)
-        return report
+        report = self._with_batches(report)
+        if not self.request.pictures:
+            return report
+        sheets = contact_sheets(cohort, self.darkroom, self._shown(report), diagnose(report).classes)
+        return replace(
+            report, sheets=tuple(sheets), spreads=spreads(evidence, seen, cohort.design.labels, cohort.classes)
+        )
 
-    def _with_batches(self, report: Report, features: Features, probes: Sequence[Probe]) -> Report:
-        batches = tuple(find_batches(self.sample, features, probes, self.settings, self.plan.alpha))
+    def _frozen_probes(self) -> list[str]:
+        """All that the `fast` engine is asked for. A trained study needs it for the activation maps only."""
+        studied = study.GRID if self.settings.engine == "fast" else ("full",)
+        names = (*self.request.rows, *self._contrasted(), *(studied if self.request.study else ()))
+        return [name for name in names if not name.startswith(TRAINED)]
+
+    def _capture_probes(self) -> list[Probe]:
+        return [probe for probe in map(self.plan.probe, self.request.rows) if probe.gates and probe.region.cue]
+
+    def _contrasted(self) -> list[str]:
+        region = self.request.contrasted
+        return [region, *study.contrast_names(region)] if region else []
+
+    def _results(self, bench: Bench) -> tuple[ProbeResult, ...]:
+        def result(name: str) -> ProbeResult:
+            return bench.result(name, self.plan.probe(name))
+
+        rows = self.request.rows
+        pooled = [n for n in rows if not n.startswith(TRAINED) and self.plan.probe(n).views[0].learner == "network"]
+        # The others go first, while the network is still at work.
+        results = {name: result(name) for name in rows if name not in pooled}
+        self.features.wait()
+        results |= _side_by_side(result, pooled)
+        return tuple(results[name] for name in rows)
+
+    def _contrasts(self, bench: Bench) -> tuple[Contrast, ...]:
+        names = self._contrasted()
+        held_out = _side_by_side(lambda name: bench.held_out(name, self.plan.probe(name), shuffled=False), names)
+        return tuple(study.contrast(name, held_out[names[0]], held_out[name]) for name in names[1:])
+
+    def _attention(self, cohort: Cohort) -> Attention:
+        (view,) = self.plan.probe("full").views
+        return activation_maps(cohort, self.darkroom, self.network, view, self.features.column(view, cohort.entries))
+
+    def _with_batches(self, report: Report) -> Report:
+        batches = tuple(
+            find_batches(self.sample, self.features, self._capture_probes(), self.settings, self.plan.alpha)
+        )
         results = []
         for result in report.probes:
             findings = (
@@ -132,9 +144,7 @@ class Examination:
 
     def _study(self, bench: Bench) -> Study:
         prefix = TRAINED if self.settings.engine == "train" else ""
-        held_out = {
-            name: bench.held_out(prefix + name, self.plan.probe(prefix + name))[0] for name in study.GRID
-        }
+        held_out = {name: bench.held_out(prefix + name, self.plan.probe(prefix + name))[0] for name in study.GRID}
         contrasts = {
             name: study.contrast(name, [held_out[name.partition("+")[0]]], [filtered])
             for name, filtered in held_out.items()
@@ -144,18 +154,14 @@ class Examination:
         return Study(tuple(rows), tuple(contrasts.values()), study.paper_reading(contrasts))
 
     def _shown(self, report: Report) -> list[tuple[Probe, View]]:
-        """The failing probes, one of each region, or the first probe if none fails."""
-        failing = sorted(
-            (r for r in report.probes if r.verdict == "biased"), key=lambda result: result.shows_scene
-        )
+        """The failing probes that see pixels, one of each region, or the first probe if none fails."""
+        failing = sorted((r for r in report.probes if r.verdict == "biased"), key=lambda result: result.shows_scene)
         shown: dict[str, tuple[Probe, View]] = {}
         for result in failing or report.probes[:1]:
             probe = self.plan.probe(result.name)
-            pictured = [
-                view for view in probe.views if view.name == result.view and view.learner == "network"
-            ]
+            pictured = [view for view in probe.views if view.name == result.view and view.learner == "network"]
             shown.setdefault(probe.region.description, (probe, (*pictured, *probe.views)[0]))
-        return list(shown.values())[:_MOST_SHEETS]
+        return [(probe, view) for probe, view in shown.values() if probe.region.filters != "none"][:_MOST_SHEETS]
 
 
 @contextmanager
@@ -177,6 +183,4 @@ def _side_by_side(work: Callable[[str], T], names: Sequence[str]) -> dict[str, T
 
 def _small_image_note(sides: Sequence[int]) -> tuple[str, ...]:
     side = int(np.median(sides))
-    return (f"The images are small, so a corner is {side}×{side} pixels, not {PATCH}×{PATCH}.",) * (
-        side < PATCH
-    )
+    return (f"The images are small, so a corner is {side}×{side} pixels, not {PATCH}×{PATCH}.",) * (side < PATCH)

@@ -36,17 +36,12 @@ class Features:
         self, digests: Mapping[Entry, str | Unreadable], darkroom: Darkroom, network: Network, cache: Cache
     ) -> None:
         self._darkroom, self._network, self._cache = darkroom, network, cache
-        self.unreadable = {
-            entry: str(reason) for entry, reason in digests.items() if not isinstance(reason, str)
-        }
+        self.unreadable = {entry: str(reason) for entry, reason in digests.items() if not isinstance(reason, str)}
         prefix = key_of("image", darkroom.key, network.key)
-        self._keys = {
-            entry: f"{prefix}{digest[:32]}" for entry, digest in digests.items() if isinstance(digest, str)
-        }
+        self._keys = {entry: f"{prefix}{digest[:32]}" for entry, digest in digests.items() if isinstance(digest, str)}
         stored = cache.get(set(self._keys.values()))
         self._records: dict[str, Record] = {
-            key: msgspec.msgpack.decode(stored.pop(key)) if key in stored else {}
-            for key in set(self._keys.values())
+            key: msgspec.msgpack.decode(stored.pop(key)) if key in stored else {} for key in set(self._keys.values())
         }
         self._background = ThreadPoolExecutor(1)
         self._waiting: deque[Future[None]] = deque()
@@ -54,30 +49,21 @@ class Features:
     def add(self, probes: Sequence[Probe], entries: Sequence[Entry]) -> None:
         """Compute what these entries lack of the probes' views, and of what every run needs."""
         self.wait()
-        views = {
-            view.name: view for view in (MEASURES, THUMBNAIL, STROKES, *(v for p in probes for v in p.views))
-        }
+        views = {view.name: view for view in (MEASURES, THUMBNAIL, STROKES, *(v for p in probes for v in p.views))}
         todo = [e for e in entries if e not in self.unreadable and views.keys() - self._record(e).keys()]
-        lacking = {
-            entry: [view for name, view in views.items() if name not in self._record(entry)] for entry in todo
-        }
-        if layers := max(
-            (v.layers for lacks in lacking.values() for v in lacks if v.learner == "network"), default=0
-        ):
+        lacking = {entry: [view for name, view in views.items() if name not in self._record(entry)] for entry in todo}
+        if layers := max((v.layers for lacks in lacking.values() for v in lacks if v.learner == "network"), default=0):
             self._network.worker.start()
             self._waiting.append(self._background.submit(self._network.prepare, layers))
 
         def cut(entry: Entry, picture: Picture) -> dict[View, Array]:
             self._record(entry)[_HEADER] = msgspec.msgpack.encode(picture.header)
             return {
-                v: network_input(v.cut(picture)) if v.learner == "network" else v.cut(picture)
-                for v in lacking[entry]
+                v: network_input(v.cut(picture)) if v.learner == "network" else v.cut(picture) for v in lacking[entry]
             }
 
         chunk: dict[Entry, dict[View, Array]] = {}
-        for entry, cuts in zip(
-            todo, tracked(self._darkroom.map(cut, todo), len(todo), "Reading images"), strict=True
-        ):
+        for entry, cuts in zip(todo, tracked(self._darkroom.map(cut, todo), len(todo), "Reading images"), strict=True):
             if isinstance(cuts, Unreadable):
                 self.unreadable[entry] = str(cuts)
             else:
@@ -117,15 +103,12 @@ class Features:
             for entry, values in zip(entries, pooled, strict=True):
                 self._record(entry)[view.name] = values.tobytes()
         public = {
-            self._keys[e]: {n: v for n, v in self._record(e).copy().items() if not n.startswith(FOREIGN)}
-            for e in chunk
+            self._keys[e]: {n: v for n, v in self._record(e).copy().items() if not n.startswith(FOREIGN)} for e in chunk
         }
         self._cache.put({key: msgspec.msgpack.encode(record) for key, record in public.items()})
 
     def wait(self) -> None:
-        for _ in (
-            tracked(range(len(self._waiting)), len(self._waiting), "Running VGG16") if self._waiting else ()
-        ):
+        for _ in tracked(range(len(self._waiting)), len(self._waiting), "Running VGG16") if self._waiting else ():
             self._waiting.popleft().result()
 
 

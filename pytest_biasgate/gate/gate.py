@@ -17,20 +17,12 @@ from pytest_biasgate.verdict.diagnosis import diagnose
 from pytest_biasgate.verdict.report import Contrast, Finding, ProbeResult, Report
 
 _LOCAL_SETTINGS = ("dataset", "baseline", "update", "report", "cache_dir", "redact_paths")
-_MEASURING_SETTINGS = tuple(
-    setting.name for setting in fields(Settings) if setting.name not in _LOCAL_SETTINGS
-)
+_MEASURING_SETTINGS = tuple(setting.name for setting in fields(Settings) if setting.name not in _LOCAL_SETTINGS)
 
 
 class Gate:
     def __init__(
-        self,
-        name: str,
-        load: Callable[[], Dataset],
-        settings: Settings,
-        catalogue: Catalogue,
-        *,
-        pictures: bool,
+        self, name: str, load: Callable[[], Dataset], settings: Settings, catalogue: Catalogue, *, pictures: bool
     ) -> None:
         self.name, self.settings, self.plan = name, settings, plan_for(settings, catalogue)
         self._load, self._pictures = load, pictures
@@ -61,11 +53,7 @@ class Gate:
         return report
 
     def _judged(self, only: Collection[str] | None) -> Report:
-        rows = [
-            name
-            for name, probe in self.plan.probes.items()
-            if only is None or name in only or not probe.gates
-        ]
+        rows = [name for name, probe in self.plan.probes.items() if only is None or name in only or not probe.gates]
         fast = tuple(name for name in rows if not name.startswith(TRAINED))
         trained = [Request((name,)) for name in rows if name not in fast]
         contrasted = "crop" if {"crop", "crop+haar"} <= set(fast) else None
@@ -74,9 +62,7 @@ class Gate:
         report = replace(reports[0], probes=tuple(probe for part in reports for probe in part.probes))
         not_run = tuple(name for name in self.plan.probes if name not in rows)
         if report.probes and not not_run and all(probe.limit is None for probe in report.probes):
-            blank = Finding(
-                "too-small", "Every probe sees the same thing in every image, so nothing was tested."
-            )
+            blank = Finding("too-small", "Every probe sees the same thing in every image, so nothing was tested.")
             report = replace(report, findings=(*report.findings, blank))
         return self._described(replace(report, not_run=not_run))
 
@@ -86,19 +72,17 @@ class Gate:
         cache = Cache(self.settings.cache_dir)
         network = Network(self.settings, cache)
 
-        def examine() -> bytes:
+        def compute() -> bytes:
             # Imported late, since a run that the cache answers has no use for SciPy.
-            from pytest_biasgate.gate.examination import Examination
+            from pytest_biasgate.gate.examination import examine
 
-            return Examination(sample, self.plan, self.settings, network, cache).report(request).encoded()
+            return examine(request, sample, self.plan, self.settings, network, cache).encoded()
 
-        if not all(
-            self.plan.probe(name).is_built_in for name in (*request.rows, request.contrasted or "crop")
-        ):
-            return Report.decoded(examine())
+        if not all(self.plan.probe(name).is_built_in for name in (*request.rows, request.contrasted or "crop")):
+            return Report.decoded(compute())
         measuring = self.settings.changed(*(name for name in _MEASURING_SETTINGS if name != "since"))
         key = key_of("report", code_key(), sample.key, network.key, measuring, request)
-        return Report.decoded(cache.remember(key, examine))
+        return Report.decoded(cache.remember(key, compute))
 
     def _described(self, report: Report) -> Report:
         """Add what the listing knows, which the cache does not hold."""
@@ -133,10 +117,7 @@ def merged(parts: Iterable[Report]) -> Report:
     """One report from those of several workers, which may each have run other probes."""
     parts = sorted(parts, key=lambda part: (part.error is None, -len(part.probes)))
     results = {probe.name: probe for part in parts for probe in part.probes}
-    names = [
-        *(probe.name for probe in parts[0].probes if not probe.name.startswith(TRAINED)),
-        *sorted(results),
-    ]
+    names = [*(probe.name for probe in parts[0].probes if not probe.name.startswith(TRAINED)), *sorted(results)]
     not_run = tuple(name for name in parts[0].not_run if name not in results)
     report = replace(parts[0], probes=tuple(results[name] for name in dict.fromkeys(names)), not_run=not_run)
     return replace(report, diagnosis=diagnose(report))

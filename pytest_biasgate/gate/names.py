@@ -19,8 +19,5 @@ def distinct_names(paths: Sequence[Path]) -> dict[str, Path]:
     names = {path: name_of(path) for path in paths}
     for depth in range(1, max((len(path.parts) for path in paths), default=0) + 1):
         taken = list(names.values())
-        names = {
-            path: "/".join(path.parts[-depth:]) if taken.count(name) > 1 else name
-            for path, name in names.items()
-        }
+        names = {path: "/".join(path.parts[-depth:]) if taken.count(name) > 1 else name for path, name in names.items()}
     return {name: path for path, name in names.items()}

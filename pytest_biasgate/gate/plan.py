@@ -34,16 +34,12 @@ def plan_for(settings: Settings, catalogue: Catalogue) -> Plan:
         raise SettingError(f"probes is {','.join(probes)}, which never gates. Add a probe such as crop.")
     if settings.engine == "train":
         names = (
-            _PAPER_PROBES
-            if settings.probes == DEFAULT_PROBES
-            else [n for n, p in probes.items() if is_trainable(p)]
+            _PAPER_PROBES if settings.probes == DEFAULT_PROBES else [n for n, p in probes.items() if is_trainable(p)]
         )
         probes |= {TRAINED + name: catalogue.probe(name, whole=True) for name in names}
     known = {key for name in (*probes, *DEFAULT_PROBES) for key in threshold_keys(name)}
     if unknown := sorted(set(settings.threshold or ()) - known):
-        raise SettingError(
-            f"threshold names {unknown[0]!r}, which is not one of {', '.join(sorted(known - {''}))}."
-        )
+        raise SettingError(f"threshold names {unknown[0]!r}, which is not one of {', '.join(sorted(known - {''}))}.")
     # Trained probes take no share from the fast ones, so that adding them never weakens the gate.
     return Plan(probes, settings.alpha / gating, catalogue)
 

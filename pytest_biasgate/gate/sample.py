@@ -93,9 +93,7 @@ def _train_and_test(entries: Sequence[Entry]) -> list[Entry]:
     sides = {"train", scored_split(entries)}
     kept = [entry for entry in entries if entry.split in sides]
     if {entry.split for entry in kept} != sides:
-        raise BiasgateError(
-            "split is given, but the dataset has no train split with a test or val split beside it."
-        )
+        raise BiasgateError("split is given, but the dataset has no train split with a test or val split beside it.")
     return kept
 
 

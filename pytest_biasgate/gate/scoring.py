@@ -32,8 +32,5 @@ def score(view: View, features: Array, design: Design, seed: int | None) -> Held
     scores = held_out_scores(inputs, view.learner, np.vstack([design.labels, null]), design.folds)[:, scored]
     effect = design_effect(design.labels[scored], null[:, scored], scores[1:].argmax(axis=2), design.classes)
     return HeldOut(
-        view.name,
-        design.of(scored),
-        scores[0].copy(),
-        max(effect, _LEAST_CROSS_VALIDATED if scored.all() else 1),
+        view.name, design.of(scored), scores[0].copy(), max(effect, _LEAST_CROSS_VALIDATED if scored.all() else 1)
     )

@@ -26,9 +26,7 @@ def contrast(name: str, plain_views: Sequence[HeldOut], filtered_views: Sequence
     plain, filtered = (max(views, key=lambda view: view.accuracy) for views in (plain_views, filtered_views))
     design = plain.design
     return Contrast(
-        name,
-        filtered.accuracy,
-        *paired_change(design.labels, design.groups, plain.predicted, filtered.predicted),
+        name, filtered.accuracy, *paired_change(design.labels, design.groups, plain.predicted, filtered.predicted)
     )
 
 
@@ -37,9 +35,7 @@ def ensembles(held_out: Mapping[str, HeldOut]) -> dict[str, HeldOut]:
     joined = {}
     for region in REGIONS:
         members = [held_out[region + filters] for filters in _ENSEMBLE]
-        weighted = sum(
-            w * softmax(m.scores, axis=1) for w, m in zip(_ENSEMBLE.values(), members, strict=True)
-        )
+        weighted = sum(w * softmax(m.scores, axis=1) for w, m in zip(_ENSEMBLE.values(), members, strict=True))
         votes = np.zeros_like(members[0].scores)
         for weight, member in zip((1.1, 1, 1), members, strict=True):
             votes[np.arange(len(votes)), member.predicted] += weight

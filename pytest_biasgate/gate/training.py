@@ -34,21 +34,14 @@ def one_split(cohort: Cohort) -> Design:
     labels, groups = cohort.design.labels, cohort.design.groups
     test = scored_split(cohort.entries)
     theirs = given_split(labels, groups, np.array([entry.split == test for entry in cohort.entries]))
-    sides = (
-        groups_per_class(labels[side], groups[side], theirs.classes)
-        for side in (theirs.scored, ~theirs.scored)
-    )
+    sides = (groups_per_class(labels[side], groups[side], theirs.classes) for side in (theirs.scored, ~theirs.scored))
     return (
-        theirs
-        if all(side.min() >= FOLDS for side in sides)
-        else given_split(labels, groups, cohort.design.folds == 0)
+        theirs if all(side.min() >= FOLDS for side in sides) else given_split(labels, groups, cohort.design.folds == 0)
     )
 
 
 class Trainer:
-    def __init__(
-        self, cohort: Cohort, darkroom: Darkroom, cache: Cache, settings: Settings, key: str
-    ) -> None:
+    def __init__(self, cohort: Cohort, darkroom: Darkroom, cache: Cache, settings: Settings, key: str) -> None:
         self._cohort, self._darkroom, self._cache, self._settings = cohort, darkroom, cache, settings
         self._worker = worker_for(detect(settings.device), is_training=True)
         self._design = one_split(cohort)
@@ -65,9 +58,7 @@ class Trainer:
     def held_out(self, probe: Probe) -> HeldOut:
         scores, test = self._scores(probe, None), self._test
         null = shuffles(test, _SHUFFLES, self._settings.seed)
-        effect = design_effect(
-            test.labels, null, np.broadcast_to(scores.argmax(axis=1), null.shape), test.classes
-        )
+        effect = design_effect(test.labels, null, np.broadcast_to(scores.argmax(axis=1), null.shape), test.classes)
         return HeldOut(probe.views[0].name, test, scores, max(effect, 1))
 
     def can_learn(self, probe: Probe, limit: float) -> bool:
@@ -80,9 +71,7 @@ class Trainer:
 
         return has_learnt(self._scores(probe, has_learnt, limit))
 
-    def _scores(
-        self, probe: Probe, control: Callable[[Array], bool] | None, limit: float | None = None
-    ) -> Array:
+    def _scores(self, probe: Probe, control: Callable[[Array], bool] | None, limit: float | None = None) -> Array:
         def train() -> bytes:
             with tempfile.TemporaryDirectory(prefix="biasgate-", ignore_cleanup_errors=True) as folder:
                 self._worker.start()
@@ -108,9 +97,7 @@ class Trainer:
         if seconds := self._worker.call("trainer.seconds_an_epoch"):
             minutes = math.ceil(seconds * job.epochs / 60)
             duration = f"{minutes} min" if minutes < 120 else f"{minutes / 60:.1f} hours"
-            announce(
-                f"training {name} on a CPU is expected to take {'up to' if is_done else 'about'} {duration}."
-            )
+            announce(f"training {name} on a CPU is expected to take {'up to' if is_done else 'about'} {duration}.")
         for _ in tracked(range(job.epochs), job.epochs, f"Training {name}"):
             if not math.isfinite(self._worker.call("trainer.epoch")):
                 raise BiasgateError(f"Training {name} diverged, so it says nothing. Lower learning-rate.")

@@ -36,7 +36,7 @@ class Checker:
         with self.failing_cleanly():
             gate = self._gate(settings)
             result = gate.measure(name.lower())
-        self._runner.send(None, gate.settings)
+        self._send(None, gate.settings)
         return result
 
     def contrast(self, region: str = "crop", **settings: Any) -> dict[str, Contrast]:
@@ -44,7 +44,7 @@ class Checker:
         with self.failing_cleanly():
             gate = self._gate(settings)
             contrasts = gate.contrasts(region)
-        self._runner.send(None, gate.settings)
+        self._send(None, gate.settings)
         return {contrast.name: contrast for contrast in contrasts}
 
     def check(self, **settings: Any) -> Report:
@@ -52,7 +52,7 @@ class Checker:
         with self.failing_cleanly():
             gate = self._gate(settings)
             report = gate.report()
-        self._runner.send(report, gate.settings)
+        self._send(report, gate.settings)
         for probe in report.probes:
             record_figures(self._request.node, probe, f"{probe.name}.")
         if not report.passed:
@@ -79,8 +79,11 @@ class Checker:
         except BiasgateError as error:
             name = self.name or (self._request.node.name if self.source is None else name_of(self.source))
             report = Report(name, error=str(error), skipped=error.files)
-            self._runner.send(report.redacted() if self.settings.redact_paths else report, self.settings)
+            self._send(report.redacted() if self.settings.redact_paths else report, self.settings)
             fail(str(error))
+
+    def _send(self, report: Report | None, settings: Settings) -> None:
+        self._runner.send(report, settings, f"{self._request.node.nodeid} {report and report.settings}")
 
     def _gate(self, keywords: dict[str, Any]) -> Gate:
         self.was_used = True
@@ -90,9 +93,7 @@ class Checker:
             source = source.source
         dataset = self._runner.registry().load(source, settings)
         name = self.name or (
-            self._request.node.name
-            if dataset.name in ("arrays", "dataset") and not dataset.source
-            else dataset.name
+            self._request.node.name if dataset.name in ("arrays", "dataset") and not dataset.source else dataset.name
         )
         return self._runner.gate(name, lambda: dataset, settings)
 
@@ -107,9 +108,7 @@ class Fixtures:
 
     @pytest.fixture(autouse=True)
     def _biasgate_checker(self, request: pytest.FixtureRequest) -> None:
-        if request.node.get_closest_marker("biasgate") or {"biasgate", "biasgate_dataset"} & set(
-            request.fixturenames
-        ):
+        if request.node.get_closest_marker("biasgate") or {"biasgate", "biasgate_dataset"} & set(request.fixturenames):
             request.node.stash[CHECKER] = Checker(request, self._runner)
 
     @pytest.hookimpl(wrapper=True)
@@ -118,8 +117,6 @@ class Fixtures:
         if (checker := item.stash.get(CHECKER, None)) is None or checker.was_used:
             return
         if "biasgate" in getattr(item, "fixturenames", ()):
-            fail(
-                "The test takes the biasgate fixture and never uses it. Call biasgate.check(), or drop the fixture."
-            )
+            fail("The test takes the biasgate fixture and never uses it. Call biasgate.check(), or drop the fixture.")
         if item.get_closest_marker("biasgate"):
             checker.check()

@@ -38,9 +38,7 @@ class Items:
         if isinstance(collector, pytest.Session):
             runner = self._runner
             for name, path in distinct_names(runner.settings.dataset).items():
-                gate = runner.gate(
-                    name, partial(runner.registry().load, path, runner.settings), runner.settings
-                )
+                gate = runner.gate(name, partial(runner.registry().load, path, runner.settings), runner.settings)
                 shown = re.sub(r"[][:]", "_", wording.printable(name))  # these have a meaning in a test id
                 collected.result.append(
                     DatasetCollector.from_parent(
@@ -78,13 +76,11 @@ class DatasetCollector(pytest.Collector):
             except SettingError as error:
                 report, misused = Report(self._gate.name, error=str(error)), True
             except Exception as error:  # a fault in this plugin or a hook: one traceback, and still a report
-                self._reports[wanted] = Report(
-                    self._gate.name, error=f"The gate crashed with {type(error).__name__}."
-                )
-                self._runner.send(self._reports[wanted], self._gate.settings)
+                self._reports[wanted] = Report(self._gate.name, error=f"The gate crashed with {type(error).__name__}.")
+                self._runner.send(self._reports[wanted], self._gate.settings, self._gate.name)
                 raise
             self._reports[wanted] = report
-            self._runner.send(report, self._gate.settings, misused=misused)
+            self._runner.send(report, self._gate.settings, self._gate.name, misused=misused)
         return self._reports[wanted]
 
 

@@ -54,10 +54,7 @@ def read(config: pytest.Config) -> Settings:
 def _ini_value(config: pytest.Config, key: str) -> Any:
     try:
         value = config.getini(key)
-    except (
-        TypeError,
-        pytest.UsageError,
-    ):  # native TOML insists on one type, and users write both 0.1 and "0.1"
+    except (TypeError, pytest.UsageError):  # native TOML insists on one type, and users write both 0.1 and "0.1"
         import tomllib
 
         document = tomllib.loads(Path(str(config.inipath)).read_text(encoding="utf-8"))

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any, NoReturn
+from typing import NoReturn
 
+import msgspec
 import pytest
 
 from pytest_biasgate.datasets.dataset import Dataset
@@ -15,6 +16,20 @@ from pytest_biasgate.settings import Settings
 from pytest_biasgate.verdict.report import ProbeResult, Report
 
 
+class Message(msgspec.Struct, frozen=True):
+    """What a test report carries to the summary. With no report, it says only that something was measured."""
+
+    origin: str  # messages of one origin are parts of one report
+    report: Report | None
+    targets: tuple[tuple[str, str], ...]
+    updates: str | None  # the baseline to write
+    misused: bool
+
+
+def received(test_report: pytest.TestReport) -> list[Message]:
+    return [msgspec.convert(json.loads(text), Message) for text in getattr(test_report, "biasgate", ())]
+
+
 def fail(message: str) -> NoReturn:
     raise pytest.fail.Exception(wording.inert(wording.printable(message)), pytrace=False) from None
 
@@ -22,7 +37,7 @@ def fail(message: str) -> NoReturn:
 class Runner:
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
         self.config, self.settings = config, settings
-        self._outbox: list[dict[str, Any]] = []
+        self._outbox: list[str] = []
 
     def registry(self) -> Registry:
         """Built when needed, since conftests load as collection goes on."""
@@ -40,16 +55,10 @@ class Runner:
         with capture.global_and_fixture_disabled() if capture else nullcontext():
             yield
 
-    def send(self, report: Report | None, settings: Settings, *, misused: bool = False) -> None:
-        """With no report, this says only that something was measured."""
-        self._outbox.append(
-            {
-                "report": report and report.encoded().decode(),
-                "targets": json.dumps([(kind, str(path)) for kind, path in settings.report]),
-                "updates": json.dumps(str(settings.baseline) if settings.update else None),
-                "misused": misused,
-            }
-        )
+    def send(self, report: Report | None, settings: Settings, origin: str, *, misused: bool = False) -> None:
+        targets = tuple((kind, str(path)) for kind, path in settings.report)
+        updates = str(settings.baseline) if settings.update else None
+        self._outbox.append(json.dumps(msgspec.to_builtins(Message(origin, report, targets, updates, misused))))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
@@ -61,11 +70,6 @@ class Runner:
 
 def record_figures(item: pytest.Item, probe: ProbeResult, prefix: str = "") -> None:
     """As properties, which JUnit XML carries."""
-    figures = {
-        "accuracy": probe.accuracy,
-        "chance": probe.chance,
-        "limit": probe.limit,
-        "p_value": probe.p_value,
-    }
+    figures = {"accuracy": probe.accuracy, "chance": probe.chance, "limit": probe.limit, "p_value": probe.p_value}
     item.user_properties += [(prefix + name, value) for name, value in figures.items() if value is not None]
     item.user_properties.append((f"{prefix}verdict", probe.verdict))

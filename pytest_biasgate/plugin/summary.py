@@ -1,6 +1,5 @@
 """The end of the session: one summary, one set of reports and one baseline, however many workers ran."""
 
-import json
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +10,7 @@ import pytest
 from pytest_biasgate.datasets.changes import file_at_revision
 from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.gate.gate import merged
-from pytest_biasgate.plugin.runner import Runner
+from pytest_biasgate.plugin.runner import Message, Runner, received
 from pytest_biasgate.reports import github, terminal, wording
 from pytest_biasgate.reports.outputs import write_reports
 from pytest_biasgate.verdict import baseline
@@ -26,31 +25,26 @@ _NOTHING_TO_CHECK = (
 class Summary:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
-        self._messages: list[dict[str, Any]] = []
+        self._messages: list[Message] = []
         self._reports: list[Report] = []
         self._loosenings: list[str] = []
         self._lines: list[str] = []
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._messages += getattr(report, "biasgate", ())
+        self._messages += received(report)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if any(
-            session.config.getoption(flag, False) for flag in ("collectonly", "setuponly", "showfixtures")
-        ):
+        if any(session.config.getoption(flag, False) for flag in ("collectonly", "setuponly", "showfixtures")):
             return
         try:
             self._conclude()
         except BiasgateError as error:
             self._lines.append(f"ERROR: {error}")
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
-        if not self._messages and session.exitstatus in (
-            pytest.ExitCode.OK,
-            pytest.ExitCode.NO_TESTS_COLLECTED,
-        ):
+        if not self._messages and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
             self._lines.append(f"ERROR: {_NOTHING_TO_CHECK}")
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
-        if any(message["misused"] for message in self._messages):
+        if any(message.misused for message in self._messages):
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
 
     def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
@@ -60,41 +54,20 @@ class Summary:
         terminalreporter.section("biasgate")
         if self._loosenings:
             self._lines.append(f"The baseline is looser than at the base: {wording.some(self._loosenings)}.")
-        lines = (
-            [terminal.as_text(self._reports, min(writer.fullwidth, 100), writer.hasmarkup)]
-            if self._reports
-            else []
-        )
+        lines = [terminal.as_text(self._reports, min(writer.fullwidth, 100), writer.hasmarkup)] if self._reports else []
         lines += (wording.inert(wording.printable(line)) for line in self._lines)
         for line in (*lines, *(github.annotations(self._reports) if github.is_active() else ())):
             writer.line(line)
 
     def _conclude(self) -> None:
-        parts = defaultdict(list)
-        for message in self._messages:
-            if message["report"]:
-                part = Report.decoded(message["report"])
-                key = (
-                    part.name,
-                    part.source or "",
-                    str(part.settings),
-                    message["targets"],
-                    message["updates"],
-                )
-                parts[key].append(part)
-        targets: dict[tuple[str, Path], list[Report]] = {
-            target: [] for target in self._runner.settings.report
-        }
+        targets: dict[tuple[str, Path], list[Report]] = {target: [] for target in self._runner.settings.report}
         updates = defaultdict(list)
-        for (*_, own_targets, own_baseline), same_dataset in sorted(parts.items()):
-            self._reports.append(report := merged(same_dataset))
-            for target in {
-                *self._runner.settings.report,
-                *((kind, Path(path)) for kind, path in json.loads(own_targets)),
-            }:
+        for report, message in self._whole_reports():
+            self._reports.append(report)
+            for target in {*self._runner.settings.report, *((kind, Path(path)) for kind, path in message.targets)}:
                 targets.setdefault(target, []).append(report)
-            if (path := json.loads(own_baseline)) and report.verdict != "error" and report.probes:
-                updates[Path(path)].append(report)
+            if message.updates and report.verdict != "error" and report.probes:
+                updates[Path(message.updates)].append(report)
 
         self._loosenings = self._find_loosenings()
         for target, reports in targets.items():
@@ -103,11 +76,19 @@ class Summary:
             github.publish(self._reports, self._loosenings)
         for path, reports in updates.items():
             baseline.update(path, reports)
-            self._lines.append(
-                f"Accepted {wording.some([report.name for report in reports])} in {path}. Commit that file."
-            )
+            self._lines.append(f"Accepted {wording.some([r.name for r in reports])} in {path}. Commit that file.")
         for report in self._reports:
             self._runner.registry().hook.pytest_biasgate_report(report=report)
+
+    def _whole_reports(self) -> list[tuple[Report, Message]]:
+        """In an order that does not depend on which worker finished first."""
+        parts, messages = defaultdict(list), {}
+        for message in self._messages:
+            if message.report:
+                key = message.report.name, message.origin
+                parts[key].append(message.report)
+                messages[key] = message
+        return [(merged(parts[key]), messages[key]) for key in sorted(parts)]
 
     def _find_loosenings(self) -> list[str]:
         path, since = self._runner.settings.baseline, self._runner.settings.since

@@ -48,16 +48,13 @@ class Catalogue:
         if filters:
             filtered = _filtered_view if region.filters == "view" else _view_of_filtered
             views = tuple(
-                replace(
-                    view, name="+".join([view.name, *filter_names]), cut=partial(filtered, view.cut, filters)
-                )
+                replace(view, name="+".join([view.name, *filter_names]), cut=partial(filtered, view.cut, filters))
                 for view in views
             )
         is_built_in = _is_built_in(given, region_name, filters)
         if not is_built_in:
             views = tuple(
-                replace(view, name=FOREIGN + view.name, cut=partial(_guarded, name, view.cut))
-                for view in views
+                replace(view, name=FOREIGN + view.name, cut=partial(_guarded, name, view.cut)) for view in views
             )
         return Probe(name, region, views, is_built_in)
 
@@ -70,9 +67,7 @@ class Catalogue:
 
 
 def _plain_region(name: str, cut: Callable[[Array], Array]) -> Region:
-    return Region(
-        fixed(View(name, lambda picture: cut(picture.pixels))), PATCH_TOLERANCE, f"the {name} region"
-    )
+    return Region(fixed(View(name, lambda picture: cut(picture.pixels))), PATCH_TOLERANCE, f"the {name} region")
 
 
 def _is_built_in(region: object, name: str, filters: Sequence[Filter]) -> bool:
@@ -102,7 +97,5 @@ def _guarded(name: str, cut: Cut, picture: Picture) -> Array:
     """A plugin's function gets pixels of its own to change, and cannot pass the gate by returning nothing."""
     view = np.asarray(cut(replace(picture, pixels=picture.pixels.copy())), np.float32)
     if not view.size or not np.isfinite(view).all() or (view.ndim > 2 and view.shape[2:] != (3,)):
-        raise BiasgateError(
-            f"The probe {name!r} must give a finite RGB or grey image; it gave shape {view.shape}."
-        )
+        raise BiasgateError(f"The probe {name!r} must give a finite RGB or grey image; it gave shape {view.shape}.")
     return view

@@ -88,6 +88,4 @@ def plain_edge(picture: Picture) -> float:
     """The share of the outermost pixels that have one level, on whichever opposite sides have more."""
     grey = grey_of(picture)
     sides = (np.sort(np.concatenate([lines[0], lines[-1]], dtype=np.float32)) for lines in (grey, grey.T))
-    return float(
-        max(np.count_nonzero(np.abs(side - side[len(side) // 2]) <= 2) / len(side) for side in sides)
-    )
+    return float(max(np.count_nonzero(np.abs(side - side[len(side) // 2]) <= 2) / len(side) for side in sides))

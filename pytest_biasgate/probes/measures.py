@@ -55,6 +55,4 @@ def metadata(picture: Picture) -> Array:
     header = picture.header
     words = (header.format, header.mode, header.encoding, header.maker, header.view)
     hashes = [byte for word in words for byte in zlib.crc32(word.encode(errors="replace")).to_bytes(4)[:3]]
-    return np.array(
-        [header.width, header.height, header.width / header.height, header.bits, header.quantiser, *hashes]
-    )
+    return np.array([header.width, header.height, header.width / header.height, header.bits, header.quantiser, *hashes])

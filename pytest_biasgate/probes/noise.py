@@ -61,9 +61,7 @@ def _tiles(picture: Picture) -> _Tiles:
         rows, columns = _margin_tiles(height, width)
         whole = picture.pixels[: height - height % _TILE, : width - width % _TILE]
         pixels = whole.reshape(height // _TILE, _TILE, width // _TILE, _TILE, 3)[rows, :, columns]
-    planes = (_BRIGHTNESS_AND_COLOUR @ pixels.reshape(-1, 3).astype(np.float32).T).reshape(
-        2, -1, _TILE, _TILE
-    )
+    planes = (_BRIGHTNESS_AND_COLOUR @ pixels.reshape(-1, 3).astype(np.float32).T).reshape(2, -1, _TILE, _TILE)
     terms = planes.reshape(2, -1, 2, 8, 2, 8).swapaxes(3, 4).reshape(2, -1, 64) @ _BLOCK_TRANSFORM.T
     energy = terms**2 @ _BANDS
     texture, level = energy[0].sum(axis=1), terms[0, :, 0] / 8
@@ -78,9 +76,7 @@ def flat_residual(picture: Picture) -> Array:
     flattest = list(dict.fromkeys((tiles.flattest_first // 4).tolist()))
     strip = np.hstack([tiles.pixels[tile] for tile in (flattest * 4)[:4]])
     residual = strip.astype(np.float32) - cv2.medianBlur(strip, 5)
-    clear_of_seams = (
-        residual.reshape(_TILE, 2, 2, _TILE, 3)[2:-2, :, :, 2:-2].swapaxes(0, 1).reshape(24, 24, 3)
-    )
+    clear_of_seams = residual.reshape(_TILE, 2, 2, _TILE, 3)[2:-2, :, :, 2:-2].swapaxes(0, 1).reshape(24, 24, 3)
     return np.asarray(128 + 36 * np.arcsinh(4 * clear_of_seams.clip(-4, 4)))
 
 
@@ -91,9 +87,7 @@ def grain(picture: Picture) -> Grain:
     noise = np.sqrt(tiles.energy[:, flat, -1].mean(axis=1)).round(3)
     # JPEG zeroes terms of the blocks on its grid, and not of blocks that straddle it.
     straddling = tiles.planes[..., 4:12, 4:12].reshape(2, -1, 64) @ _BLOCK_TRANSFORM.T
-    off_grid, on_grid = (
-        np.log(np.abs(t[..., 1:]) + 0.2).mean(axis=(1, 2)) for t in (straddling, tiles.terms[:, ::3])
-    )
+    off_grid, on_grid = (np.log(np.abs(t[..., 1:]) + 0.2).mean(axis=(1, 2)) for t in (straddling, tiles.terms[:, ::3]))
     blockiness = np.exp(off_grid - on_grid).round(3)
     return Grain(*noise, *blockiness, *_banding(grey_of(picture)))
 

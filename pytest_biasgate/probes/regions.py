@@ -51,9 +51,7 @@ REGIONS = {
     "margin": _capture(fixed(STROKES), Tolerance(0.95, 0.7), "marks near the edges", cue="mark"),
     "noise": _capture(_NOISE, Tolerance(1.66, 1.0), "noise and fine detail", cue="noise"),
     "levels": _capture(_LEVELS, Tolerance(1.7, 1.2), "white and black levels", cue="brightness"),
-    "metadata": _capture(
-        _METADATA, Tolerance(1.2, 0.9), "image size and file format", cue="format", filters="none"
-    ),
+    "metadata": _capture(_METADATA, Tolerance(1.2, 0.9), "image size and file format", cue="format", filters="none"),
     "full": Region(_FULL, None, "the whole image"),
 }
 

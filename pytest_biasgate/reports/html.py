@@ -56,10 +56,7 @@ def _spread_rows(spreads: Mapping[str, Sequence[float]], named: Sequence[str]) -
     first = list(named[: _MOST_IN_SPREAD // 2])
     shown = first + others[:: -(-len(others) // (_MOST_IN_SPREAD - len(first))) or 1]
     low, high = min(spreads[name][0] for name in shown), max(spreads[name][-1] for name in shown)
-    rows = [
-        (name, spreads[name][2], [(value - low) / (high - low or 1) for value in spreads[name]])
-        for name in shown
-    ]
+    rows = [(name, spreads[name][2], [(value - low) / (high - low or 1) for value in spreads[name]]) for name in shown]
     return {"rows": rows, "low": low, "high": high}
 
 

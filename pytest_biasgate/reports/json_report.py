@@ -14,9 +14,7 @@ _INTERNAL = ("sheets", "spreads", "leaks")
 
 
 def as_json(reports: Sequence[Report]) -> str:
-    return (
-        json.dumps({"schema": SCHEMA, "datasets": [as_dict(report) for report in reports]}, indent=1) + "\n"
-    )
+    return json.dumps({"schema": SCHEMA, "datasets": [as_dict(report) for report in reports]}, indent=1) + "\n"
 
 
 def as_dict(report: Report) -> dict[str, Any]:

@@ -14,18 +14,14 @@ def as_markdown(reports: Sequence[Report], loosenings: Sequence[str] = ()) -> st
     blocks = []
     if loosenings:
         listed = [f"- {_text(line)}" for line in loosenings[:_LISTED_LOOSENINGS]]
-        listed += [f"- and {len(loosenings) - _LISTED_LOOSENINGS:,} more"] * (
-            len(loosenings) > _LISTED_LOOSENINGS
-        )
+        listed += [f"- and {len(loosenings) - _LISTED_LOOSENINGS:,} more"] * (len(loosenings) > _LISTED_LOOSENINGS)
         blocks += ["## ⚠️ This change loosens the baseline", "\n".join(listed)]
     return "\n\n".join([*blocks, *(block for report in reports for block in _blocks(report) if block)]) + "\n"
 
 
 def _text(text: str) -> str:
     """Whatever could start markup, a link, a mention or a runner's command is escaped."""
-    escaped = re.sub(
-        r"[\\`*_\[\]|~$#@!]|:(?=[\w/:+-])|(?<=www)\.|^[-+=]", r"\\\g<0>", wording.printable(text)
-    )
+    escaped = re.sub(r"[\\`*_\[\]|~$#@!]|:(?=[\w/:+-])|(?<=www)\.|^[-+=]", r"\\\g<0>", wording.printable(text))
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
@@ -41,10 +37,7 @@ def _blocks(report: Report) -> Iterator[str]:
 
 
 def _table(probes: Sequence[ProbeResult]) -> str:
-    rows = [
-        "| probe | accuracy | 95% interval | chance | limit | verdict |",
-        "| --- | --: | --: | --: | --: | --- |",
-    ]
+    rows = ["| probe | accuracy | 95% interval | chance | limit | verdict |", "| --- | --: | --: | --: | --: | --- |"]
     for probe in probes:
         cells = (
             _text(probe.name),

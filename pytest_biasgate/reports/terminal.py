@@ -34,9 +34,7 @@ def _text(text: str, style: str = "") -> Text:
 
 
 def _parts(report: Report) -> Iterator[RenderableType]:
-    title = _text(f"{report.name}: ", "bold") + _text(
-        report.verdict.upper(), f"bold {_STYLES[report.verdict]}"
-    )
+    title = _text(f"{report.name}: ", "bold") + _text(report.verdict.upper(), f"bold {_STYLES[report.verdict]}")
     yield title + _text(f"  ({wording.size(report)})" if report.images_found else "", "dim")
     yield _text(wording.headline(report))
     if lines := wording.explanation(report):
@@ -57,20 +55,14 @@ def _table(title: str, probes: Sequence[ProbeResult]) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold")
     table.add_column(title, overflow="fold")
     table.add_column("accuracy", justify="right", no_wrap=True)
-    table.add_column(
-        f": chance {probes[0].chance:.{0 if probes[0].chance > 0.02 else 1}%}  | limit", no_wrap=True
-    )
+    table.add_column(f": chance {probes[0].chance:.{0 if probes[0].chance > 0.02 else 1}%}  | limit", no_wrap=True)
     table.add_column("limit", justify="right", no_wrap=True)
     table.add_column("verdict", no_wrap=True)
     for probe in probes:
         style = _STYLES["inconclusive" if probe.accepted and probe.passed else probe.verdict]
         limit = "" if probe.limit is None else f"{probe.limit:.0%}"
         table.add_row(
-            _text(probe.name),
-            wording.accuracy(probe),
-            _bar(probe, style),
-            limit,
-            _text(wording.status(probe), style),
+            _text(probe.name), wording.accuracy(probe), _bar(probe, style), limit, _text(wording.status(probe), style)
         )
     return table
 
@@ -86,8 +78,5 @@ def _bar(probe: ProbeResult, style: str) -> Text:
         marks[at] = "|"
         # Rounding must not hide which side of the limit the accuracy is on.
         filled = max(filled, at + 2) if probe.accuracy > probe.limit else min(filled, at)
-    cells = (
-        (marks[i], "bold") if i in marks else ("█", style) if i < filled else ("·", "dim")
-        for i in range(_BAR)
-    )
+    cells = ((marks[i], "bold") if i in marks else ("█", style) if i < filled else ("·", "dim") for i in range(_BAR))
     return Text.assemble(*cells)

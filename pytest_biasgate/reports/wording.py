@@ -38,18 +38,13 @@ def headline(report: Report) -> str:
     if report.error is not None:
         return report.error
     deciding = [
-        (probe, finding)
-        for probe in report.probes
-        for finding in probe.findings
-        if finding.verdict == report.verdict
+        (probe, finding) for probe in report.probes for finding in probe.findings if finding.verdict == report.verdict
     ]
     if report.verdict == "inconclusive" and report.findings:
         return report.findings[0].message
     if deciding:
         # A capture probe, far over its limit, says most.
-        probe, finding = min(
-            deciding, key=lambda pair: (pair[0].shows_scene, (pair[0].limit or 0) - pair[0].accuracy)
-        )
+        probe, finding = min(deciding, key=lambda pair: (pair[0].shows_scene, (pair[0].limit or 0) - pair[0].accuracy))
         if report.verdict == "inconclusive":
             probe, finding = min(deciding, key=lambda pair: pair[0].limit or 0)
         lead = (
@@ -103,11 +98,7 @@ def _next_step(report: Report, on_page: bool) -> str | None:
         evidence = "" if on_page else " To see the evidence, add --biasgate-report=html:bias.html."
         return f"{fix}{evidence} To accept the bias, add --biasgate-update."
     if report.verdict == "inconclusive" and report.probes:
-        more = (
-            "Raise max-images"
-            if report.images_used < report.images_found and not report.findings
-            else "Add images"
-        )
+        more = "Raise max-images" if report.images_used < report.images_found and not report.findings else "Add images"
         return f"{more}, or accept the gap with --biasgate-update."
     if improved := [probe.name for probe in report.probes if _has_improved(probe)]:
         return f"{some(improved)} did better than the baseline. Tighten it with --biasgate-update."
@@ -151,13 +142,11 @@ def remarks(report: Report) -> Iterator[str]:
         yield f"Close call, with the limit inside the 95% interval: {some(close)}."
     if split := [probe for probe in report.probes if probe.ungrouped_accuracy is not None]:
         most = max(split, key=lambda probe: (probe.ungrouped_accuracy or 0) - probe.accuracy)
-        yield f"Groups are kept whole. Split up, they would take {most.name} from {most.accuracy:.0%} to {most.ungrouped_accuracy:.0%}."
+        change = f"from {most.accuracy:.0%} to {most.ungrouped_accuracy:.0%}"
+        yield f"Groups are kept whole. Split up, they would take {most.name} {change}."
     copies = report.copies
     searched = f"{copies.searched:,} of {report.images_found:,} images searched"
-    for where, sets in (
-        ("across train and test", copies.across_splits),
-        ("under two labels", copies.across_labels),
-    ):
+    for where, sets in (("across train and test", copies.across_splits), ("under two labels", copies.across_labels)):
         if sets:
             yield f"Copies {where}: {len(sets):,} ({searched}), such as {' = '.join(sets[0][:2])}."
     if copies.images:
@@ -179,9 +168,7 @@ def footnotes(report: Report) -> Iterator[str]:
 
 def readings(report: Report) -> str:
     assert report.study
-    return (
-        f"The paper's rule reads {report.study.paper_reading}. The diagnosis reads {report.diagnosis.kind}."
-    )
+    return f"The paper's rule reads {report.study.paper_reading}. The diagnosis reads {report.diagnosis.kind}."
 
 
 def attention(report: Report) -> str:

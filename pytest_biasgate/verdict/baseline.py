@@ -19,17 +19,7 @@ METHOD = 1  # raised by any change that moves the figures by more than noise
 UPDATE = "pytest --biasgate --biasgate-update"
 # The settings that change what is measured or accepted.
 BINDING_SETTINGS = (
-    *(
-        "threshold",
-        "alpha",
-        "weights",
-        "max_images",
-        "split",
-        "label",
-        "group",
-        "path_column",
-        "split_column",
-    ),
+    *("threshold", "alpha", "weights", "max_images", "split", "label", "group", "path_column", "split_column"),
     *("exclude", "roi", "seed", "epochs", "batch_size", "learning_rate", "input_size", "flips"),
 )
 _CLEAR_CUE = 0.88
@@ -70,14 +60,10 @@ def parse(content: bytes, path: Path) -> Baseline:
     try:
         stored = json.loads(content)
         if isinstance(stored, dict) and isinstance(stored.get("schema"), int) and stored["schema"] > SCHEMA:
-            raise NewerBaseline(
-                f"The baseline {path} comes from a newer pytest-biasgate. Upgrade the plugin."
-            )
+            raise NewerBaseline(f"The baseline {path} comes from a newer pytest-biasgate. Upgrade the plugin.")
         return msgspec.convert(stored, Baseline)
     except (ValueError, msgspec.ValidationError) as error:
-        raise BiasgateError(
-            f"The baseline {path} is damaged ({error}). Restore it, or run: {UPDATE}"
-        ) from None
+        raise BiasgateError(f"The baseline {path} is damaged ({error}). Restore it, or run: {UPDATE}") from None
 
 
 class NewerBaseline(BiasgateError):
@@ -97,9 +83,7 @@ def update(path: Path, reports: list[Report]) -> None:
     """Accept the reports' figures, and keep those of datasets and probes that did not run."""
     identities = {(report.name, str((report.source, report.classes, _binding(report)))) for report in reports}
     if repeated := [name for name, count in Counter(name for name, _ in identities).items() if count > 1]:
-        raise BiasgateError(
-            f"Two different checks are called {repeated[0]!r}. Give each marker its own name=."
-        )
+        raise BiasgateError(f"Two different checks are called {repeated[0]!r}. Give each marker its own name=.")
     try:
         datasets = read(path).datasets
     except NewerBaseline:
@@ -138,9 +122,7 @@ def _accepted_probe(probe: ProbeResult) -> AcceptedProbe:
         overall.tolerance,
         class_count=round(1 / probe.chance),
         classes={result.name: _figure(result.accuracy, result.tolerance) for result in near_limit},
-        group_leak=round(probe.ungrouped_accuracy or 0, 3)
-        if any(f.kind == "group-leak" for f in findings)
-        else None,
+        group_leak=round(probe.ungrouped_accuracy or 0, 3) if any(f.kind == "group-leak" for f in findings) else None,
         inconclusive=any(finding.verdict == "inconclusive" for finding in findings),
     )
 
@@ -176,12 +158,8 @@ def applied(report: Report, accepted: Accepted) -> Report:
         return leak.strength > max(_CLEAR_CUE, known.ceiling if known else 0)
 
     leaks = tuple(replace(leak, is_new=is_new(leak)) for leak in report.leaks)
-    new_batches = {
-        batch.leak.subject for batch in report.batches if batch.fingerprint not in accepted.batches
-    }
-    probes = tuple(
-        _probe_under(probe, accepted.probes.get(probe.name), leaks, new_batches) for probe in report.probes
-    )
+    new_batches = {batch.leak.subject for batch in report.batches if batch.fingerprint not in accepted.batches}
+    probes = tuple(_probe_under(probe, accepted.probes.get(probe.name), leaks, new_batches) for probe in report.probes)
     covered = tuple(f for f in report.findings if probes and f.subject in accepted.unjudged_classes)
     findings = tuple(finding for finding in report.findings if finding not in covered)
     return replace(report, findings=findings, accepted=covered, probes=probes, leaks=leaks)
@@ -216,9 +194,7 @@ def _probe_under(
     leaking = {finding.subject for finding in covered if finding.kind in ("accuracy", "class")}
     new = (leak for leak in leaks if leak.is_new and leak.is_suspect and leaking & {"", leak.subject})
     if leak := next(new, None):
-        findings.append(
-            Finding("cue", f"a new cue, {leak.cue}, in {leak.subject}: {leak.figures}", leak.subject)
-        )
+        findings.append(Finding("cue", f"a new cue, {leak.cue}, in {leak.subject}: {leak.figures}", leak.subject))
     before = carried_over(known.accuracy, known.class_count, classes)
     return replace(probe, findings=tuple(findings), accepted=covered, baseline_accuracy=before)
 
@@ -242,9 +218,7 @@ def loosenings(before: Mapping[str, Accepted], after: Mapping[str, Accepted]) ->
 def _ceilings(accepted: Accepted) -> Iterator[tuple[str, float]]:
     for name, probe in accepted.probes.items():
         yield name, probe.ceiling
-        yield from (
-            (f"{name} on class {subject}", figure.ceiling) for subject, figure in probe.classes.items()
-        )
+        yield from ((f"{name} on class {subject}", figure.ceiling) for subject, figure in probe.classes.items())
         yield from [(f"a group leak on {name}", probe.group_leak)] if probe.group_leak else []
         yield from [(f"an inconclusive {name}", 0.0)] if probe.inconclusive else []
     for subject, cues in accepted.cues.items():

@@ -51,24 +51,13 @@ def diagnose(report: Report) -> Diagnosis:
     leaks = [] if kinds <= {"batch", "group-leak"} else _credible(report.leaks)
     leaks = [leak for leak in leaks if "accuracy" in kinds or leak.subject in named]
     cues = [
-        Cue("group-leak", "", (), (f.message,), (), FIXES["group-leak"])
-        for _, f in findings
-        if f.kind == "group-leak"
+        Cue("group-leak", "", (), (f.message,), (), FIXES["group-leak"]) for _, f in findings if f.kind == "group-leak"
     ][:1]
     cues += _cues(urgent) + _cues([leak for leak in leaks if leak.cue not in {new.cue for new in urgent}])
     capture = [(probe, finding) for probe, finding in findings if probe.cue]
     if capture and not cues:  # no plain measure shows it, so the probe speaks for itself
         probe, finding = capture[0]
-        cues = [
-            Cue(
-                str(probe.cue),
-                "",
-                named,
-                (f"{probe.view} gives {finding.message}",),
-                (),
-                FIXES[str(probe.cue)],
-            )
-        ]
+        cues = [Cue(str(probe.cue), "", named, (f"{probe.view} gives {finding.message}",), (), FIXES[str(probe.cue)])]
     # A colour can be the subject's own; any other measure this clear is the camera's.
     is_clear = any(leak.strength > _CLEAR and leak.cue != "colour" for leak in leaks)
     kind: Kind = "capture" if capture or urgent or is_clear or "group-leak" in kinds else "context"

@@ -54,9 +54,7 @@ def judge(name: str, views: Sequence[HeldOut], classes: Sequence[str], standard:
     p_value = min(1.0, len(views) * statistics.p_value(accuracy, chance, best.size))
     labels = best.design.labels
     confusion: dict[str, dict[str, int]] = {name: {} for name in classes}
-    for (true, predicted), count in sorted(
-        Counter(zip(labels.tolist(), best.predicted.tolist(), strict=True)).items()
-    ):
+    for (true, predicted), count in sorted(Counter(zip(labels.tolist(), best.predicted.tolist(), strict=True)).items()):
         confusion[classes[true]][classes[predicted]] = count
     by_class, given_away = _one_against_rest(views, classes, standard)
     result = ProbeResult(
@@ -70,9 +68,7 @@ def judge(name: str, views: Sequence[HeldOut], classes: Sequence[str], standard:
         tolerance=statistics.tolerance(accuracy, best.size),
         view=best.view,
         classes=by_class,
-        recall=dict(
-            zip(classes, statistics.recalls(labels, best.predicted, len(classes)).tolist(), strict=True)
-        ),
+        recall=dict(zip(classes, statistics.recalls(labels, best.predicted, len(classes)).tolist(), strict=True)),
         confusion=confusion,
     )
     findings = (*_overall(result, best, standard.alpha / len(views), bool(given_away)), *given_away)
@@ -82,9 +78,7 @@ def judge(name: str, views: Sequence[HeldOut], classes: Sequence[str], standard:
 def _overall(result: ProbeResult, best: HeldOut, alpha: float, has_failed: bool) -> Iterator[Finding]:
     if result.limit is None:
         return
-    figures = (
-        f"{result.accuracy:.0%} accuracy, over the limit of {result.limit:.0%} (chance {result.chance:.0%})"
-    )
+    figures = f"{result.accuracy:.0%} accuracy, over the limit of {result.limit:.0%} (chance {result.chance:.0%})"
     if result.accuracy > result.limit and result.is_significant:
         yield Finding("accuracy", figures)
     elif not has_failed:
@@ -129,7 +123,8 @@ def _one_against_rest(
         given_away = [
             Finding(
                 "class",
-                f"{classes[k]} is told from the rest with {accuracies[k]:.0%} accuracy, over the limit of {limits[k]:.0%}",
+                f"{classes[k]} is told from the rest with {accuracies[k]:.0%} accuracy, "
+                f"over the limit of {limits[k]:.0%}",
                 classes[k],
             )
             for k in sorted(leaking, key=lambda k: -accuracies[k])

@@ -91,7 +91,7 @@ def find_leaks(
                 figures,
                 tuple(seen.paths[labels == k][extreme]),
                 is_higher=bool(separations[k] > 0),
-                is_suspect=bool(count > 2 or separations[k] * column.suspect > 0),
+                is_suspect=bool(separations[k] * column.suspect > 0 or (count > 2 and column.cue != "vignette")),
             )
             found.append(Evidence(leak, column, float(separations[k])))
     return sorted(found, key=lambda evidence: -evidence.leak.strength)
@@ -115,12 +115,7 @@ def spreads(
 def _measured() -> Iterator[Column]:
     for number, measure in enumerate(MEASURES):
         yield Column(
-            measure.cue,
-            measure.name,
-            measure.style,
-            ("measures", number),
-            measure.suspect,
-            least=measure.least,
+            measure.cue, measure.name, measure.style, ("measures", number), measure.suspect, least=measure.least
         )
 
 

@@ -42,9 +42,7 @@ def threshold_keys(probe: str) -> list[str]:
     return [probe, fast, base, base.partition(":")[0], ""]
 
 
-def limit_for(
-    probe: str, tolerance: Tolerance, thresholds: Mapping[str, float] | None, classes: int
-) -> float:
+def limit_for(probe: str, tolerance: Tolerance, thresholds: Mapping[str, float] | None, classes: int) -> float:
     given = [thresholds[key] for key in threshold_keys(probe) if thresholds and key in thresholds]
     return 1 / classes + given[0] if given else default_limit(tolerance, classes)
 

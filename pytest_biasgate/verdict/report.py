@@ -12,9 +12,7 @@ from pytest_biasgate.errors import Skipped
 
 Verdict = Literal["error", "biased", "inconclusive", "pass", "info"]
 Kind = Literal["capture", "context", "none"]
-FindingKind = Literal[
-    "accuracy", "class", "group-leak", "batch", "cue", "uncertain", "too-small", "cannot-learn"
-]
+FindingKind = Literal["accuracy", "class", "group-leak", "batch", "cue", "uncertain", "too-small", "cannot-learn"]
 VERDICTS: tuple[Verdict, ...] = ("error", "biased", "inconclusive", "pass", "info")
 _VERDICT_OF: dict[FindingKind, Verdict] = {
     "uncertain": "inconclusive",
@@ -69,15 +67,11 @@ class ProbeResult:
     baseline_accuracy: float | None = None
     classes: tuple[ClassResult, ...] = field(default=(), repr=False)
     recall: Mapping[str, float] = field(default_factory=dict, repr=False)
-    confusion: Mapping[str, Mapping[str, int]] = field(
-        default_factory=dict, repr=False
-    )  # true, then predicted
+    confusion: Mapping[str, Mapping[str, int]] = field(default_factory=dict, repr=False)  # true, then predicted
 
     @property
     def verdict(self) -> Verdict:
-        return worst(
-            [finding.verdict for finding in self.findings] or ["info" if self.limit is None else "pass"]
-        )
+        return worst([finding.verdict for finding in self.findings] or ["info" if self.limit is None else "pass"])
 
     @property
     def passed(self) -> bool:
@@ -110,7 +104,7 @@ class Leak:
     figures: str
     examples: tuple[str, ...]
     is_higher: bool
-    is_suspect: bool = True  # False for the one of two classes that merely mirrors the other
+    is_suspect: bool = True  # False for a class that merely lacks the fault of others
     is_new: bool = False  # True if it is clear, and the baseline does not have it
 
 
@@ -205,9 +199,7 @@ class Report:
     def verdict(self) -> Verdict:
         if self.error is not None or not (self.probes or self.findings):
             return "error"
-        return worst(
-            ["pass", *(finding.verdict for finding in self.findings), *(p.verdict for p in self.probes)]
-        )
+        return worst(["pass", *(finding.verdict for finding in self.findings), *(p.verdict for p in self.probes)])
 
     @property
     def passed(self) -> bool:
@@ -239,9 +231,7 @@ class Report:
             self,
             source=None,
             root=None,
-            settings={
-                name: hidden(text) if name == "exclude" else text for name, text in self.settings.items()
-            },
+            settings={name: hidden(text) if name == "exclude" else text for name, text in self.settings.items()},
             skipped=tuple(replace(file, path=hidden(file.path)) for file in self.skipped),
             diagnosis=replace(self.diagnosis, cues=cues),
             leaks=tuple(map(leak, self.leaks)),

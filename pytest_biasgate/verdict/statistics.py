@@ -42,10 +42,7 @@ def p_value(accuracy: float, chance: float, size: float) -> float:
 
 def wilson(accuracy: float, size: float, z: float) -> tuple[float, float]:
     """Wilson's (1927) score interval."""
-    centre, spread = (
-        accuracy + z**2 / (2 * size),
-        z * np.sqrt((accuracy * (1 - accuracy) + z**2 / (4 * size)) / size),
-    )
+    centre, spread = (accuracy + z**2 / (2 * size), z * np.sqrt((accuracy * (1 - accuracy) + z**2 / (4 * size)) / size))
     return max(0.0, float((centre - spread) / (1 + z**2 / size))), min(
         1.0, float((centre + spread) / (1 + z**2 / size))
     )
@@ -62,9 +59,7 @@ def size_needed(chance: float, limit: float, alpha: float) -> float:
     return float((spread / (limit - chance)) ** 2)
 
 
-def paired_change(
-    labels: Array, groups: Array, before: Array, after: Array
-) -> tuple[float, tuple[float, float]]:
+def paired_change(labels: Array, groups: Array, before: Array, after: Array) -> tuple[float, tuple[float, float]]:
     """The change in balanced accuracy between two predictions, with a 95% interval that counts groups."""
     sizes = np.bincount(labels)
     weights = 1 / (sizes[labels] * np.count_nonzero(sizes))
