@@ -63,3 +63,12 @@ def test_a_batch_can_be_accepted_and_the_loosening_is_shown(gate, pytester, data
 def test_an_unknown_revision_is_an_error(gate, pytester, data):
     commit(pytester.path)
     assert "neither a file nor a revision" in gate(dataset=data, since="nowhere").report["error"]
+
+
+def test_a_second_bad_batch_fails_too_and_the_advice_names_the_revision(gate, pytester, data):
+    write_images(data / "nut", shots("first", 22, 4.0), "first")
+    base = commit(pytester.path)
+    write_images(data / "nut", shots("second", 40, 4.0), "second")
+    run = gate(dataset=data, since=base)
+    assert run.report["batches"]
+    assert f"--biasgate-update --biasgate-since={base}" in run.prose

@@ -121,3 +121,11 @@ def test_checking_nothing_is_a_usage_error(gate, pytester, arguments):
 
 def test_a_dataset_without_the_flag_is_a_usage_error(pytester):
     assert pytester.runpytest("--biasgate-dataset=data").ret == pytest.ExitCode.USAGE_ERROR
+
+
+def test_a_space_after_the_flag_never_loses_the_projects_settings(gate, pytester, clean):
+    assert gate("--biasgate-dataset", str(clean)).status == 0
+    pytester.makeini("[pytest]\nbiasgate_threshold = 0.1")
+    run = gate("--biasgate-dataset", str(clean))
+    assert run.status == pytest.ExitCode.USAGE_ERROR
+    assert "Write --biasgate-dataset=PATH" in run.output

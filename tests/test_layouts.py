@@ -163,3 +163,17 @@ def test_a_mapping_of_splits_and_one_hot_labels():
     dataset = load_dataset({"train": [(image, [0, 1])], "validation": [(image + 1, [1, 0])]})
     assert placed(dataset) == [("0", "val"), ("1", "train")]
     assert dataset.reader(dataset.entries)(dataset.entries[1]).min() == 1
+
+
+@pytest.mark.parametrize("tops", [("s0", "s1"), ("Train Images", "later")])
+def test_sites_above_classes_are_not_taken_for_classes(load, tops):
+    with pytest.raises(BiasgateError, match="unclear whether the classes are"):
+        load(*(f"{top}/{name}/1.png" for top in tops for name in ("gear", "nut")))
+    assert load(label="^[^/]+/([^/]+)/").classes == {"gear": 2, "nut": 2}
+
+
+def test_missing_values_are_neither_classes_nor_groups(tmp_path):
+    (tmp_path / "x.csv").write_text("path,label,group\n1.png,NA,p\n2.png,None,NaN\n3.png,cat,#DIV/0!")
+    dataset = load_dataset(tmp_path / "x.csv")
+    assert dataset.entries == [("2.png", "None", None, None), ("3.png", "cat", None, None)]
+    assert [(file.path, file.reason) for file in dataset.skipped] == [("1.png", "no label")]

@@ -118,7 +118,7 @@ def test_too_few_groups_is_inconclusive(audit):
     images, labels = labelled()
     report = audit(Dataset.from_arrays(images, labels, groups=np.arange(180) // 30))
     assert report.verdict == "inconclusive"
-    assert "it has 3 groups" in report.findings[0].message
+    assert "at least 5 groups and has 3" in report.findings[0].message
 
 
 def test_blank_images_never_pass(audit):

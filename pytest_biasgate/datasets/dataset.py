@@ -19,10 +19,12 @@ from pytest_biasgate.errors import BiasgateError, Skipped
 
 MAX_FILE_BYTES = 10**9
 _SPLIT = re.compile(
-    r"(?:seg_)?(?:(?P<train>train(?:ing)?)|(?P<val>val(?:id(?:ation)?)?|dev)|(?P<test>test(?:ing)?))"
+    r"(?:seg_)?(?:(?P<train>train(?:ing)?)|(?P<val>val(?:id(?:ation)?)?|dev)|(?P<test>test(?:ing)?|holdout))"
     r"(?:[ _-]?(?:set|data|images))?",
     re.IGNORECASE,
 )
+# What R, pandas, databases and spreadsheets write for a missing value.
+_MISSING = re.compile(r"NA|<NA>|#?N/A|n/a|NaN|nan|NULL|null|#[A-Z/0]+[!?]")
 
 
 class Entry(NamedTuple):
@@ -130,6 +132,8 @@ def text_of(value: Any) -> str:
     if value is None or value != value:
         return ""
     text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    if _MISSING.fullmatch(text.strip()):
+        return ""
     return re.sub(r"^(-?\d+)\.0+$", r"\1", text.strip())
 
 

@@ -85,18 +85,34 @@ def _labelled_by_pattern(by_folder: dict[str, list[str]], pattern: str) -> list[
 
 def _layout(folders: Sequence[str]) -> Callable[[str], tuple[str, str | None]]:
     """Work out from the folders that hold images how a folder gives its class and split."""
-    tops = {folder.partition("/")[0] for folder in folders if folder}
-    nested = {folder.partition("/")[0] for folder in folders if "/" in folder}
+    below: dict[str, set[str]] = defaultdict(set)
+    for top, *rest in (folder.split("/") for folder in folders if folder):
+        below[top].update(rest[:1])
+    tops, nested = set(below), {top for top in below if below[top]}
     splits = {top for top in tops if split_named(top)}
     if splits == tops:
         return _split_then_class
     if splits & nested and (len(splits) > 1 or nested == splits):
-        raise BiasgateError(
-            f"It is unclear whether {', '.join(map(repr, sorted(splits)))} are splits or classes, since "
-            f"{min(tops - splits)!r} is beside them. Leave it out with --biasgate-exclude, or name the "
-            "classes with --biasgate-label='^([^/]+)/'."
+        unclear = (
+            f"{', '.join(map(repr, sorted(splits)))} are splits or classes, since {min(tops - splits)!r} is beside them"
         )
-    return _class_then_split
+    elif _look_like_sites(below, bool(splits)):
+        unclear = f"the classes are folders such as {min(tops)!r}, or the folders inside them"
+    else:
+        return _class_then_split
+    raise BiasgateError(
+        f"It is unclear whether {unclear}. Give --biasgate-label='^([^/]+)/' for the top folders, or "
+        "--biasgate-label='^[^/]+/([^/]+)/' for the next level, or leave a folder out with --biasgate-exclude."
+    )
+
+
+def _look_like_sites(below: dict[str, set[str]], has_split: bool) -> bool:
+    """The same names lie inside every top folder, and they do not run in a series, as patient1 and patient2 do."""
+    shared = list(set.intersection(*below.values()))
+    is_series = len({name[:3] for name in shared}) == 1 or any(
+        re.search(r"\d", name) or split_named(name) for name in shared
+    )
+    return len(below) > 1 and len(shared) > 1 and (has_split or (not is_series and min(map(len, shared)) > 1))
 
 
 def _split_then_class(folder: str) -> tuple[str, str | None]:

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from pytest_biasgate.arrays import Array
+from pytest_biasgate.errors import SettingError
 
 MAX_PIXELS = 120_000_000
 
@@ -97,7 +98,7 @@ def _cropped(pixels: Array, roi: tuple[float, ...]) -> Array:
     units = (width, height, width, height) if max(roi) <= 1 else (1, 1, 1, 1)
     left, top, right, bottom = (round(edge * unit) for edge, unit in zip(roi, units, strict=True))
     if not (part := pixels[top:bottom, left:right]).size:
-        raise Unreadable(f"roi lies outside this {width}×{height} image")
+        raise SettingError(f"roi lies outside an image of {width}×{height} pixels.")
     return part
 
 

@@ -11,7 +11,7 @@ from pytest_biasgate.gate.cohort import copies_and_groups, observe
 from pytest_biasgate.gate.features import Features
 from pytest_biasgate.gate.sample import LEAST_BATCH, Change, Sample
 from pytest_biasgate.gate.scoring import score
-from pytest_biasgate.probes.views import Probe
+from pytest_biasgate.probes.views import Probe, Tolerance
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.verdict.diagnosis import leading
 from pytest_biasgate.verdict.folds import cross_validation
@@ -38,7 +38,9 @@ def find_batches(
         failed = {}
         for probe in probes:
             assert probe.region.tolerance
-            limit = limit_for(probe.name, probe.region.tolerance, settings.threshold, 2)
+            # Both sides are one class, so the allowance for two classes' differing scenes is not needed.
+            _, usual = probe.region.tolerance
+            limit = limit_for(probe.name, Tolerance(usual, usual), settings.threshold, 2)
             views = [score(view, features.column(view, entries), design, settings.seed) for view in probe.views]
             result = judge(probe.name, views, ["old", "new"], Standard(alpha / len(testable), limit))
             if result.verdict == "biased":

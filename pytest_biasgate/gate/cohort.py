@@ -102,7 +102,7 @@ def assemble(sample: Sample, features: Features, split: str) -> tuple[Cohort | N
         sides = {" in train": ~scored, f" in {scored_split(entries)} alone": scored}
     unit = "groups" if (copies != groups).any() else "distinct images"
     findings = {
-        names[k]: Finding("too-small", _too_small(names[k], f"{counts[k]} {unit}{side}"), names[k])
+        names[k]: _too_small(names[k], counts[k], unit + side)
         for side, rows in sides.items()
         for counts in [groups_per_class(labels[rows], groups[rows], len(names))]
         for k in np.flatnonzero(counts < FOLDS)
@@ -120,11 +120,13 @@ def assemble(sample: Sample, features: Features, split: str) -> tuple[Cohort | N
     return cohort, found, tuple(findings.values())
 
 
-def _too_small(name: str, has: str) -> str:
-    return (
-        f"Class {name!r} cannot be judged: it has {has}, and needs at least {FOLDS} (about 70 settle a "
-        "two-class dataset). Add to it, or leave it out with --biasgate-exclude."
+def _too_small(name: str, count: int, unit: str) -> Finding:
+    advice = "Add to it, check group, or" if unit.startswith("groups") else "Add to it, or"
+    message = (
+        f"Class {name!r} cannot be judged: it needs at least {FOLDS} {unit} and has {count} (about 70 a class settle a "
+        f"two-class dataset). {advice} leave it out with --biasgate-exclude."
     )
+    return Finding("too-small", message, name)
 
 
 def _report_copies(entries: Sequence[Entry], copies: Array) -> Copies:

@@ -56,9 +56,10 @@ def draw_sample(dataset: Dataset, settings: Settings) -> Sample:
         )
     size = sample_size(settings.max_images, len(classes))
     if settings.split == "given":
-        judged = draw(_train_and_test(dataset.entries), size, settings.seed, lambda e: (e.label, e.split))
+        pool: Sequence[Entry] = _train_and_test(dataset.entries)
+        judged = draw(pool, size, settings.seed, lambda entry: (entry.label, entry.split))
     else:
-        judged = draw(dataset.entries, size, settings.seed)
+        judged = draw(pool := dataset.entries, size, settings.seed)
     if len(judged) < len(classes):
         raise BiasgateError(f"max-images is {size}, which is less than the {len(classes)} classes.")
     new = new_paths(dataset, settings.since) if settings.since else set()
@@ -68,15 +69,23 @@ def draw_sample(dataset: Dataset, settings: Settings) -> Sample:
     digests = dict(zip(entries, _digests(entries, read), strict=True))
     spanning = span_splits((entry.group, entry.split) for entry in dataset.entries if entry.group)
     key = key_of("sample", len(judged), digests, changes, spanning)
-    notes = (_what_is_new(len(new), len(dataset), changes),) if settings.since else ()
-    return Sample(judged, changes, digests, read, spanning, key, notes)
+    notes = [_what_is_new(len(new), len(dataset), changes)] if settings.since else []
+    if 0 < (ungrouped := sum(not entry.group for entry in judged)) < len(judged):
+        notes.append(f"{ungrouped:,} sampled images have no group, and each counts as its own.")
+    if len(pool) < len(dataset):
+        notes.append(
+            f"split is given, so {len(dataset) - len(pool):,} images outside train and {scored_split(pool)} are unused."
+        )
+    return Sample(judged, changes, digests, read, spanning, key, tuple(notes))
 
 
 def _what_is_new(new: int, found: int, changes: Mapping[str, Change]) -> str:
     if new == found:
         return "No image is older than `since`, so no batch was tested. For data outside git, give it a file list."
     tested = sum(min(len(change.new), len(change.old)) >= LEAST_BATCH for change in changes.values())
-    return f"New or changed images: {new:,}. Classes with enough of them ({LEAST_BATCH}) to test as a batch: {tested}."
+    return (
+        f"New or changed images: {new:,}. Classes with {LEAST_BATCH} new and {LEAST_BATCH} older to compare: {tested}."
+    )
 
 
 def scored_split(entries: Iterable[Entry]) -> str:

@@ -9,6 +9,7 @@ import pytest
 from pytest_biasgate.settings import Settings
 
 BASELINE = "biasgate-baseline.json"
+_PROJECT_FILES = (BASELINE, "pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 _NOT_IN_INI = ("update",)  # left there, it would accept everything for ever
 
 
@@ -46,9 +47,22 @@ def read(config: pytest.Config) -> Settings:
     ini = {name: _ini_value(config, _ini_key(name)) for name in names if name not in _NOT_IN_INI}
     settings = Settings().updated(ini, config.inipath.parent if config.inipath else config.rootpath)
     settings = settings.updated({name: config.getoption(_flag(name)) for name in names}, Path.cwd())
+    _refuse_a_moved_root(config, settings)
     if settings.baseline is None and (settings.update or (config.rootpath / BASELINE).exists()):
         return settings.updated({"baseline": BASELINE}, config.rootpath)
     return settings
+
+
+def _refuse_a_moved_root(config: pytest.Config, settings: Settings) -> None:
+    """pytest takes a value after a space for a test path, and may then put its root folder, and cache, there."""
+    here = Path.cwd()
+    if "--biasgate-dataset" not in config.invocation_params.args or config.rootpath == here:
+        return
+    if config.inipath and here.is_relative_to(config.rootpath):
+        return
+    is_lost = settings.update or any((here / name).exists() for name in _PROJECT_FILES)
+    if is_lost or any(map(config.rootpath.is_relative_to, settings.dataset)):
+        raise pytest.UsageError("Write --biasgate-dataset=PATH. With a space, pytest looks for your project at PATH.")
 
 
 def _ini_value(config: pytest.Config, key: str) -> Any:

@@ -92,7 +92,7 @@ class Summary:
 
     def _find_loosenings(self) -> list[str]:
         path, since = self._runner.settings.baseline, self._runner.settings.since
-        if not path or not since or Path(since).is_file():
+        if not path or not since or Path(since).is_file() or all(report.error for report in self._reports):
             return []
         before, after = {}, {}
         with suppress(BiasgateError):  # a damaged baseline fails the gate by itself

@@ -27,7 +27,7 @@ def _text(text: str) -> str:
 
 def _blocks(report: Report) -> Iterator[str]:
     yield f"## {_SIGNS[report.verdict]} {_text(report.name)}: {report.verdict}"
-    yield _text(wording.headline(report)) + (f" ({wording.size(report)})" if report.images_found else "")
+    yield _text(wording.headline(report)) + (f" ({_text(wording.size(report))})" if report.images_found else "")
     yield "\n".join(f"- **{label}** {_text(line)}" for label, line in wording.explanation(report))
     if report.probes:
         yield _table(report.probes)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pytest_biasgate.verdict.report import ProbeResult, Report
+from pytest_biasgate.verdict.report import Finding, ProbeResult, Report
 
 KINDS = {
     "capture": "how the images were made differs by class",
@@ -30,7 +30,7 @@ def some(names: Sequence[str], most: int = _LISTED) -> str:
 
 def size(report: Report) -> str:
     used = f"{report.images_used:,} of " * (0 < report.images_used < report.images_found)
-    return f"{used}{report.images_found:,} images, {len(report.classes):,} classes"
+    return f"{used}{report.images_found:,} images, {len(report.classes):,} classes: {some(list(report.classes))}"
 
 
 def headline(report: Report) -> str:
@@ -43,10 +43,7 @@ def headline(report: Report) -> str:
     if report.verdict == "inconclusive" and report.findings:
         return report.findings[0].message
     if deciding:
-        # A capture probe, far over its limit, says most.
-        probe, finding = min(deciding, key=lambda pair: (pair[0].shows_scene, (pair[0].limit or 0) - pair[0].accuracy))
-        if report.verdict == "inconclusive":
-            probe, finding = min(deciding, key=lambda pair: pair[0].limit or 0)
+        probe, finding = min(deciding, key=lambda pair: _rank(*pair))
         lead = (
             f"The label can be read from {probe.sees}"
             if report.verdict == "biased"
@@ -56,6 +53,14 @@ def headline(report: Report) -> str:
     if report.accepted or any(probe.accepted for probe in report.probes):
         return "Nothing new: all that is over a limit is accepted in the baseline."
     return "No probe reads the label better than its limit allows."
+
+
+def _rank(probe: ProbeResult, finding: Finding) -> tuple[bool, float]:
+    """A capture probe that is far over its limit says most; of inconclusive ones, the tightest needs most data."""
+    if finding.verdict != "biased":
+        return False, probe.limit or 0
+    figure = next((c for c in probe.classes if finding.kind == "class" and c.name == finding.subject), probe)
+    return probe.shows_scene, (figure.limit or 0) - figure.accuracy
 
 
 def failure(probe: ProbeResult) -> str:
@@ -96,7 +101,8 @@ def _next_step(report: Report, on_page: bool) -> str | None:
             )
         )
         evidence = "" if on_page else " To see the evidence, add --biasgate-report=html:bias.html."
-        return f"{fix}{evidence} To accept the bias, add --biasgate-update."
+        since = f" --biasgate-since={report.settings['since']}" if report.batches else ""
+        return f"{fix}{evidence} To accept the bias, add --biasgate-update{since}."
     if report.verdict == "inconclusive" and report.probes:
         more = "Raise max-images" if report.images_used < report.images_found and not report.findings else "Add images"
         return f"{more}, or accept the gap with --biasgate-update."
