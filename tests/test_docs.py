@@ -40,7 +40,9 @@ def test_the_examples_run(gate, pytester, monkeypatch, cache_dir, demo_folder, p
         if "def pytest_" in code:
             pytester.makeconftest(code)
         elif "def test_" in code:
-            assert gate(pytester.makepyfile(code)).status == 0
+            module = pytester.makepyfile(code)
+            assert gate(module).status == 0
+            module.unlink()
         else:
             exec(code, {})
     for line in "".join(blocks(page, "sh")).splitlines():

@@ -1,18 +1,12 @@
-"""The work behind a report that is not in the cache."""
+"""From a sample's features to its report."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
-import cv2
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from pytest_biasgate.cache import Cache, key_of
 from pytest_biasgate.engines.fast import Network
-from pytest_biasgate.engines.hardware import usable_cores
 from pytest_biasgate.gate import study
 from pytest_biasgate.gate.batches import find_batches
 from pytest_biasgate.gate.bench import Bench
@@ -21,8 +15,9 @@ from pytest_biasgate.gate.darkroom import Darkroom
 from pytest_biasgate.gate.evidence import activation_maps, contact_sheets
 from pytest_biasgate.gate.features import Features
 from pytest_biasgate.gate.plan import TRAINED, Plan
-from pytest_biasgate.gate.request import Request
+from pytest_biasgate.gate.request import STUDY_GRID, Request
 from pytest_biasgate.gate.sample import Sample
+from pytest_biasgate.gate.threads import side_by_side
 from pytest_biasgate.gate.training import Trainer
 from pytest_biasgate.probes.patches import PATCH, patch_side
 from pytest_biasgate.probes.views import Probe, View
@@ -31,21 +26,11 @@ from pytest_biasgate.verdict.diagnosis import diagnose
 from pytest_biasgate.verdict.leaks import find_leaks, spreads
 from pytest_biasgate.verdict.report import Attention, Contrast, Finding, ProbeResult, Report, Study
 
-T = TypeVar("T")
 _MOST_SHEETS = 4
-_MOST_HEADS_AT_ONCE = 4
-
-
-def examine(request: Request, sample: Sample, plan: Plan, settings: Settings, network: Network, cache: Cache) -> Report:
-    darkroom = Darkroom(sample, settings, cache)
-    with _one_thread_each(), closing(Features(sample.digests, darkroom, network, cache)) as features:
-        report = _Examination(request, sample, plan, settings, network, cache, darkroom, features).report()
-        features.wait()
-        return report
 
 
 @dataclass(frozen=True)
-class _Examination:
+class Examination:
     request: Request
     sample: Sample
     plan: Plan
@@ -56,8 +41,7 @@ class _Examination:
     features: Features
 
     def report(self) -> Report:
-        frozen = self._frozen_probes()
-        self.features.add([self.plan.probe(name) for name in frozen], self.sample.judged)
+        has_full = "full" in self.request.frozen_probes(self.settings.engine)
         if self.sample.changes:
             self.features.add(self._capture_probes(), list(self.sample.digests))
         skipped = unreadable_files(self.sample, self.features)
@@ -79,7 +63,7 @@ class _Examination:
             contrasts=self._contrasts(bench),
             leaks=tuple(found.leak for found in evidence),
             study=self._study(bench) if self.request.study else None,
-            attention=self._attention(cohort) if "full" in frozen and self.request.rows else None,
+            attention=self._attention(cohort) if has_full and self.request.rows else None,
         )
         report = self._with_batches(report)
         if not self.request.pictures:
@@ -89,18 +73,8 @@ class _Examination:
             report, sheets=tuple(sheets), spreads=spreads(evidence, seen, cohort.design.labels, cohort.classes)
         )
 
-    def _frozen_probes(self) -> list[str]:
-        """All that the `fast` engine is asked for. A trained study needs it for the activation maps only."""
-        studied = study.GRID if self.settings.engine == "fast" else ("full",)
-        names = (*self.request.rows, *self._contrasted(), *(studied if self.request.study else ()))
-        return [name for name in names if not name.startswith(TRAINED)]
-
     def _capture_probes(self) -> list[Probe]:
         return [probe for probe in map(self.plan.probe, self.request.rows) if probe.gates and probe.region.cue]
-
-    def _contrasted(self) -> list[str]:
-        region = self.request.contrasted
-        return [region, *study.contrast_names(region)] if region else []
 
     def _results(self, bench: Bench) -> tuple[ProbeResult, ...]:
         def result(name: str) -> ProbeResult:
@@ -111,12 +85,12 @@ class _Examination:
         # The others go first, while the network is still at work.
         results = {name: result(name) for name in rows if name not in pooled}
         self.features.wait()
-        results |= _side_by_side(result, pooled)
+        results |= side_by_side(result, pooled)
         return tuple(results[name] for name in rows)
 
     def _contrasts(self, bench: Bench) -> tuple[Contrast, ...]:
-        names = self._contrasted()
-        held_out = _side_by_side(lambda name: bench.held_out(name, self.plan.probe(name), shuffled=False), names)
+        names = self.request.contrasts
+        held_out = side_by_side(lambda name: bench.held_out(name, self.plan.probe(name), shuffled=False), names)
         return tuple(study.contrast(name, held_out[names[0]], held_out[name]) for name in names[1:])
 
     def _attention(self, cohort: Cohort) -> Attention:
@@ -144,7 +118,7 @@ class _Examination:
 
     def _study(self, bench: Bench) -> Study:
         prefix = TRAINED if self.settings.engine == "train" else ""
-        held_out = {name: bench.held_out(prefix + name, self.plan.probe(prefix + name))[0] for name in study.GRID}
+        held_out = {name: bench.held_out(prefix + name, self.plan.probe(prefix + name))[0] for name in STUDY_GRID}
         contrasts = {
             name: study.contrast(name, [held_out[name.partition("+")[0]]], [filtered])
             for name, filtered in held_out.items()
@@ -162,23 +136,6 @@ class _Examination:
             pictured = [view for view in probe.views if view.name == result.view and view.learner == "network"]
             shown.setdefault(probe.region.description, (probe, (*pictured, *probe.views)[0]))
         return [(probe, view) for probe, view in shown.values() if probe.region.filters != "none"][:_MOST_SHEETS]
-
-
-@contextmanager
-def _one_thread_each() -> Iterator[None]:
-    """The work is shared out by image and by probe, and the libraries' own threads would only compete."""
-    usual = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        with threadpool_limits(1, "blas"):
-            yield
-    finally:
-        cv2.setNumThreads(usual)
-
-
-def _side_by_side(work: Callable[[str], T], names: Sequence[str]) -> dict[str, T]:
-    with ThreadPoolExecutor(min(usable_cores(), _MOST_HEADS_AT_ONCE)) as pool:
-        return dict(zip(names, pool.map(work, names), strict=True))
 
 
 def _small_image_note(sides: Sequence[int]) -> tuple[str, ...]:

@@ -1,15 +1,19 @@
 """The one path from a dataset to its report, shared by the flag, the marker, the fixture and `audit()`."""
 
 from collections.abc import Callable, Collection, Iterable
+from contextlib import closing
 from dataclasses import fields, replace
 
 from pytest_biasgate.cache import Cache, code_key, key_of
 from pytest_biasgate.datasets.dataset import Dataset
 from pytest_biasgate.engines.fast import Network
 from pytest_biasgate.errors import BiasgateError, SettingError
+from pytest_biasgate.gate.darkroom import Darkroom
+from pytest_biasgate.gate.features import Features
 from pytest_biasgate.gate.plan import TRAINED, plan_for
 from pytest_biasgate.gate.request import Request
 from pytest_biasgate.gate.sample import Sample, draw_sample
+from pytest_biasgate.gate.threads import one_thread_each
 from pytest_biasgate.probes.catalogue import Catalogue
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.verdict import baseline
@@ -69,14 +73,22 @@ class Gate:
     def _examined(self, request: Request) -> Report:
         self._dataset = dataset = self._load() if self._dataset is None else self._dataset
         self._sample = sample = self._sample or draw_sample(dataset, self.settings)
-        cache = Cache(self.settings.cache_dir)
-        network = Network(self.settings, cache)
+        settings, cache = self.settings, Cache(self.settings.cache_dir)
+        network = Network(settings, cache)
 
         def compute() -> bytes:
-            # Imported late, since a run that the cache answers has no use for SciPy.
-            from pytest_biasgate.gate.examination import examine
+            darkroom = Darkroom(sample, settings, cache)
+            with closing(Features(sample.digests, darkroom, network, cache)) as features:
+                with one_thread_each():
+                    features.add(list(map(self.plan.probe, request.frozen_probes(settings.engine))), sample.judged)
+                # SciPy loads here, while the network works, and never in a run that the cache answers.
+                from pytest_biasgate.gate.examination import Examination
 
-            return examine(request, sample, self.plan, self.settings, network, cache).encoded()
+                examination = Examination(request, sample, self.plan, settings, network, cache, darkroom, features)
+                with one_thread_each():
+                    report = examination.report()
+                features.wait()
+            return report.encoded()
 
         if not all(self.plan.probe(name).is_built_in for name in (*request.rows, request.contrasted or "crop")):
             return Report.decoded(compute())

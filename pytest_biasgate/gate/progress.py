@@ -7,7 +7,6 @@ from typing import TypeVar
 
 from rich.console import Console
 from rich.markup import escape
-from rich.progress import track
 
 T = TypeVar("T")
 
@@ -16,6 +15,8 @@ def tracked(items: Iterable[T], total: int, description: str) -> Iterator[T]:
     # Several workers' bars would overwrite each other.
     is_shown = sys.stderr.isatty() and "PYTEST_XDIST_WORKER" not in os.environ
     if is_shown:
+        from rich.progress import track
+
         items = track(items, escape(description), total, console=Console(stderr=True), transient=True)
     return iter(items)
 

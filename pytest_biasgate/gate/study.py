@@ -1,25 +1,16 @@
-"""The paper's grid of measurements, its two ensembles, and its reading of them."""
+"""The paper's contrasts, its two ensembles, and its reading of them."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.special import softmax
 
+from pytest_biasgate.gate.request import STUDIED_REGIONS
 from pytest_biasgate.verdict.judge import HeldOut
 from pytest_biasgate.verdict.report import Contrast
 from pytest_biasgate.verdict.statistics import paired_change
 
-REGIONS = ("full", "crop")
-_FILTERS = ("grey", "fourier", "haar", "db2", "median", "median+fourier", "median+haar")
 _ENSEMBLE = {"": 1.5, "+fourier": 0.5, "+haar": 2.0}
-GRID = (
-    *(name for region in REGIONS for name in (region, *(f"{region}+{filters}" for filters in _FILTERS))),
-    *("scramble:1", "scramble:16", "scramble:32"),
-)
-
-
-def contrast_names(region: str) -> list[str]:
-    return [f"{region}+{filters}" for filters in ("grey", "median", "haar", "db2", "median+haar", "fourier")]
 
 
 def contrast(name: str, plain_views: Sequence[HeldOut], filtered_views: Sequence[HeldOut]) -> Contrast:
@@ -33,7 +24,7 @@ def contrast(name: str, plain_views: Sequence[HeldOut], filtered_views: Sequence
 def ensembles(held_out: Mapping[str, HeldOut]) -> dict[str, HeldOut]:
     """The original, Fourier and Haar models, joined by majority (the original breaks ties) and by weight."""
     joined = {}
-    for region in REGIONS:
+    for region in STUDIED_REGIONS:
         members = [held_out[region + filters] for filters in _ENSEMBLE]
         weighted = sum(w * softmax(m.scores, axis=1) for w, m in zip(_ENSEMBLE.values(), members, strict=True))
         votes = np.zeros_like(members[0].scores)
@@ -50,6 +41,6 @@ def paper_reading(contrasts: Mapping[str, Contrast]) -> str:
         region: "context"
         if any(contrasts[f"{region}+{name}"].interval[1] < 0 for name in ("haar", "median"))
         else "capture"
-        for region in REGIONS
+        for region in STUDIED_REGIONS
     }
     return f"{readings['full']} from the full images, {readings['crop']} from the corners"

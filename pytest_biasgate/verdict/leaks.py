@@ -138,7 +138,7 @@ def _marks(strokes: Array, labels: Array) -> Iterator[Column]:
             yield Column(
                 "mark",
                 f"strokes {place}",
-                "{:.0%}",
+                "{:z.0%}",
                 ("strokes", cell),
                 1,
                 np.flatnonzero(best == cell),
