@@ -30,7 +30,7 @@ def load(_: Target, key: str, weights: Weights) -> None:
 
 def features(target: Target, key: str, layers: int, images: Array) -> Array:
     """The mean and deviation of each channel at the end of each block."""
-    step = max(1, (2**22 if target.is_gpu else 2**13) // images[0, ..., 0].size)  # on a CPU, stay within its cache
+    step = max(1, (2**22 if target.is_gpu else 2**14) // images[0, ..., 0].size)  # on a CPU, stay within its cache
     network = _pooling(key, layers, target.inference_dtype)
 
     def pool(start: int) -> Array:

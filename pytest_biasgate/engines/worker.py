@@ -39,6 +39,7 @@ class Worker:
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=log,
+                    pipesize=2**20,
                     env=self._environment(),
                 )
         return self._process
@@ -78,6 +79,8 @@ class Worker:
         fixed = {"KERAS_BACKEND": self._hardware.backend, "KERAS_HOME": self._home.name, "OPENBLAS_NUM_THREADS": "1"}
         if not self._is_training:  # oneDNN's gradients are slower on some CPUs, so training keeps the default
             defaults["TF_ENABLE_ONEDNN_OPTS"] = "1"
+            # glibc would hand each batch's memory back to the system, and fault it in again for the next.
+            defaults |= dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(2**25))
             fixed["TF_NUM_INTRAOP_THREADS"] = "1"  # small batches side by side beat one split over the cores
         if self._hardware.device == "cpu":
             fixed |= {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}

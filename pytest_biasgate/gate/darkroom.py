@@ -2,7 +2,7 @@
 
 import json
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
@@ -18,6 +18,7 @@ from pytest_biasgate.settings import Settings
 
 T = TypeVar("T")
 _SURVEYED = 32
+_PIXELS_PER_RUN = 1_000_000
 _PIXELS_IN_FLIGHT = 60_000_000
 _PIXELS_PER_THREAD = 100_000  # smaller images are mostly Python's work, which threads only slow down
 
@@ -30,27 +31,45 @@ class Darkroom:
         largest, ranges = json.loads(cache.remember(key, lambda: self._survey(surveyed)))
         self._scale = Scale.covering(ranges) if ranges else None
         self._threads = max(1, min(usable_cores(), _PIXELS_IN_FLIGHT // largest, 1 + largest // _PIXELS_PER_THREAD))
+        self._run_length = max(1, min(32, _PIXELS_PER_RUN // largest))
         self.key = key_of("darkroom", code_key(), self._scale, settings.roi, settings.seed)
 
-    def map(self, use: Callable[[Entry, Picture], T], entries: Iterable[Entry]) -> Iterator[T | Unreadable]:
-        def develop_and_use(entry: Entry) -> T | Unreadable:
-            try:
-                seed = int(str(self._sample.digests[entry])[:15], 16) + self._settings.seed
-                picture = develop(decode(self._sample.read(entry)), self._scale, self._settings.roi, seed)
-            except Unreadable as reason:
-                return Unreadable(str(reason))  # without the traceback, which holds the image
-            return use(entry, picture)
-
+    def map(
+        self, cuts: Callable[[Entry], Sequence[Callable[[Picture], T]]], entries: Sequence[Entry]
+    ) -> Iterator[list[T] | Unreadable]:
+        """What each entry's cuts make of its picture, in order."""
+        runs = (entries[start : start + self._run_length] for start in range(0, len(entries), self._run_length))
         with quiet_decoding(), ThreadPoolExecutor(self._threads) as pool:
-            if self._threads == 1:
-                yield from map(develop_and_use, entries)
-                return
-            ahead: deque[Future[T | Unreadable]] = deque()
-            for entry in entries:
-                ahead.append(pool.submit(develop_and_use, entry))
-                if len(ahead) > 4 * self._threads:
-                    yield ahead.popleft().result()
-            yield from (future.result() for future in ahead)
+            ahead: deque[Future[list[list[T] | Unreadable]]] = deque()
+            for run in runs:
+                ahead.append(pool.submit(self._cut_run, cuts, run))
+                if len(ahead) > 2 * self._threads:
+                    yield from ahead.popleft().result()
+            for future in ahead:
+                yield from future.result()
+
+    def _cut_run(
+        self, cuts: Callable[[Entry], Sequence[Callable[[Picture], T]]], run: Sequence[Entry]
+    ) -> list[list[T] | Unreadable]:
+        """One cut goes over several small pictures before the next does, which keeps its code in the CPU's cache."""
+        results: list[list[T] | Unreadable] = []
+        held: list[tuple[Picture, Sequence[Callable[[Picture], T]], list[T]]] = []
+        for entry in run:
+            try:
+                held.append((self._develop(entry), cuts(entry), []))
+                results.append(held[-1][2])
+            except Unreadable as reason:
+                results.append(Unreadable(str(reason)))  # without the traceback, which holds the image
+            if entry is run[-1] or sum(picture.pixels[..., 0].size for picture, *_ in held) > _PIXELS_PER_RUN:
+                for step in range(max((len(own) for _, own, _ in held), default=0)):
+                    for picture, own, made in held:
+                        made.extend(cut(picture) for cut in own[step : step + 1])
+                held.clear()
+        return results
+
+    def _develop(self, entry: Entry) -> Picture:
+        seed = int(str(self._sample.digests[entry])[:15], 16) + self._settings.seed
+        return develop(decode(self._sample.read(entry)), self._scale, self._settings.roi, seed)
 
     def _survey(self, entries: Iterable[Entry]) -> bytes:
         sizes, ranges = [1], []

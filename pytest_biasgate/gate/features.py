@@ -1,8 +1,11 @@
 """Each image's features: from the cache where it has them, and otherwise from one decode for all views."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from operator import attrgetter
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -56,18 +59,16 @@ class Features:
             self._network.worker.start()
             self._waiting.append(self._background.submit(self._network.prepare, layers))
 
-        def cut(entry: Entry, picture: Picture) -> dict[View, Array]:
-            self._record(entry)[_HEADER] = msgspec.msgpack.encode(picture.header)
-            return {
-                v: network_input(v.cut(picture)) if v.learner == "network" else v.cut(picture) for v in lacking[entry]
-            }
+        def cuts(entry: Entry) -> list[Callable[[Picture], Any]]:
+            return [attrgetter("header"), *(partial(_cut, view) for view in lacking[entry])]
 
         chunk: dict[Entry, dict[View, Array]] = {}
-        for entry, cuts in zip(todo, tracked(self._darkroom.map(cut, todo), len(todo), "Reading images"), strict=True):
-            if isinstance(cuts, Unreadable):
-                self.unreadable[entry] = str(cuts)
+        for entry, made in zip(todo, tracked(self._darkroom.map(cuts, todo), len(todo), "Reading images"), strict=True):
+            if isinstance(made, Unreadable):
+                self.unreadable[entry] = str(made)
             else:
-                chunk[entry] = cuts
+                self._record(entry)[_HEADER] = msgspec.msgpack.encode(made[0])
+                chunk[entry] = dict(zip(lacking[entry], made[1:], strict=True))
             if len(chunk) == _CHUNK or entry is todo[-1]:
                 self._submit(chunk)
                 chunk = {}
@@ -110,6 +111,10 @@ class Features:
     def wait(self) -> None:
         for _ in tracked(range(len(self._waiting)), len(self._waiting), "Running VGG16") if self._waiting else ():
             self._waiting.popleft().result()
+
+
+def _cut(view: View, picture: Picture) -> Array:
+    return network_input(view.cut(picture)) if view.learner == "network" else view.cut(picture)
 
 
 def _dtype(view: View) -> type:

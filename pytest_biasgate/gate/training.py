@@ -109,16 +109,18 @@ class Trainer:
         """On disk, so that memory does not grow with the sample. A patch stays small until it is on the device."""
         size, entries = self._settings.input_size, self._cohort.entries
 
-        def cut(_: object, picture: Picture) -> Array:
+        def cut(picture: Picture) -> Array:
             view = probe.views[0].cut(picture)
             return as_rgb(resized(view, size) if max(view.shape[:2]) > min(size, LARGEST_VIEW) else view)
 
         views = None
-        for row, view in enumerate(tracked(self._darkroom.map(cut, entries), len(entries), "Reading images")):
-            if not isinstance(view, np.ndarray):
+        for row, made in enumerate(
+            tracked(self._darkroom.map(lambda _: [cut], entries), len(entries), "Reading images")
+        ):
+            if not isinstance(made, list):
                 raise BiasgateError("An image changed while the gate was running.")
             if views is None:
-                side = size if probe.name.startswith("full") else len(view)
+                side = size if probe.name.startswith("full") else len(made[0])
                 views = np.lib.format.open_memmap(file, "w+", np.float16, (len(entries), side, side, 3))
-            views[row] = resized(view, views.shape[1])
+            views[row] = resized(made[0], views.shape[1])
         return file

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import pytest
-
-from pytest_biasgate import hookspecs
-from pytest_biasgate.plugin import options
 
 if TYPE_CHECKING:
     from pytest_biasgate.datasets.dataset import Dataset
@@ -17,25 +17,37 @@ CHECKER = pytest.StashKey["Checker"]()
 _DORMANT = "the dataset is only checked with --biasgate"
 
 
+@contextmanager
+def _plain_imports(pluginmanager: pytest.PytestPluginManager) -> Iterator[None]:
+    """pytest would compile every module anew to rewrite its asserts, in place of loading the bytecode."""
+    rewriter: object = pluginmanager.rewrite_hook
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "meta_path", [finder for finder in sys.meta_path if finder is not rewriter])
+        yield
+
+
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    with _plain_imports(pluginmanager):
+        from pytest_biasgate import hookspecs
     pluginmanager.add_hookspecs(hookspecs)
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    with _plain_imports(pluginmanager):
+        from pytest_biasgate.plugin import options
     options.declare(parser)
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line(
-        "markers", "biasgate(dataset, name=None, **settings): check an image dataset for shortcuts."
-    )
+    marker = "biasgate(dataset, name=None, **settings): check an image dataset for shortcuts."
+    config.addinivalue_line("markers", marker)
     if config.getoption("biasgate"):
-        from pytest_biasgate.plugin.activation import activate
-
+        with _plain_imports(config.pluginmanager):
+            from pytest_biasgate.plugin.activation import activate
         activate(config)
-    elif stray := options.given_flags(config):
+    elif config.getoption("biasgate_dataset") or config.getoption("biasgate_update"):
         # Otherwise a job that lost its --biasgate would pass with nothing checked.
-        raise pytest.UsageError(f"{stray[0]} does nothing without --biasgate.")
+        raise pytest.UsageError("--biasgate-dataset and --biasgate-update do nothing without --biasgate.")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,5 +1,6 @@
 """A test item for each dataset and gating probe."""
 
+import os
 import re
 from collections.abc import Generator, Iterator
 from functools import partial
@@ -29,6 +30,12 @@ class Items:
                 plan_for(self._runner.settings, self._runner.registry().catalogue())
             except SettingError as error:
                 raise pytest.UsageError(f"biasgate: {error}") from None
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        """pytest takes longer to look through a dataset for tests than the gate takes to judge it."""
+        if collection_path in self._runner.settings.dataset and collection_path.is_dir():
+            return not any(name.endswith(".py") for *_, names in os.walk(collection_path) for name in names) or None
+        return None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(

@@ -37,10 +37,6 @@ def declare(parser: pytest.Parser) -> None:
             parser.addini(_ini_key(setting.name), facts["help"], kind, default=None)  # type: ignore[arg-type]
 
 
-def given_flags(config: pytest.Config) -> list[str]:
-    return [_flag(name) for name in ("dataset", "update") if config.getoption(_flag(name))]
-
-
 def read(config: pytest.Config) -> Settings:
     """A flag beats the ini file. Each one's paths start where it was written."""
     names = [setting.name for setting in fields(Settings)]

@@ -1,5 +1,6 @@
 """The outer quarter of the image, position kept: where its thin strokes are, and how light and dark it gets."""
 
+import functools
 from typing import NamedTuple
 
 import cv2
@@ -13,6 +14,8 @@ GRID = 28
 _rows, _columns = np.mgrid[:GRID, :GRID]
 _DEPTH = np.minimum.reduce([_rows, _columns, GRID - 1 - _rows, GRID - 1 - _columns])
 MARGIN = _DEPTH < GRID // 4
+_VISIBLE = {False: MARGIN, True: _DEPTH < 3}  # by whether the image is small
+_STRENGTH = np.linspace(0, 1, 256, dtype=np.float32) ** 1.5
 _RADIUS = np.hypot(_rows - (GRID - 1) / 2, _columns - (GRID - 1) / 2) / (GRID / 2)
 _STROKE = np.ones((5, 5), np.uint8)
 # The way from each level to white, lengthened so that a faint stroke on near-white is not ink.
@@ -35,8 +38,15 @@ class Levels(NamedTuple):
     rim_white: float
 
 
-def _visible(picture: Picture) -> Array:
-    return np.asarray(MARGIN if min(picture.pixels.shape[:2]) >= SMALL_IMAGE else _DEPTH < 3)
+def _is_small(picture: Picture) -> bool:
+    return bool(min(picture.pixels.shape[:2]) < SMALL_IMAGE)
+
+
+@functools.cache
+def _surround_weights(is_small: bool) -> Array:
+    """Turn a blur over all cells into the mean of the visible ones."""
+    visible = _VISIBLE[is_small].astype(np.float32)
+    return np.dstack([visible / (cv2.blur(visible, (7, 7)) + 1e-6)] * 4)
 
 
 def _cell_maxima(pixels: Array) -> Array:
@@ -58,18 +68,19 @@ def strokes(picture: Picture) -> Array:
     """
     scales = (as_bytes(grey_of(picture)), as_bytes(cv2.cvtColor(halved(picture), cv2.COLOR_RGB2GRAY)))
     inks = cv2.merge([_cell_maxima(_ink(side)) for grey in scales for side in (grey, ~grey)])
-    visible = _visible(picture).astype(np.float32)
-    strength = (inks / np.float32(255)) ** 1.5 * visible[..., None]
-    around = cv2.blur(strength, (7, 7)) / (cv2.blur(visible, (7, 7))[..., None] + 1e-6)
-    cells = ((strength - around) * visible[..., None]).reshape(-1, 4).compress(MARGIN.ravel(), axis=0)
-    is_smooth = np.array(cv2.mean(strength, visible.astype(np.uint8))) < _SMOOTH_MARGIN
-    return np.vstack([cells, is_smooth * (cells.max(axis=0) - 0.3).clip(0, 0.2)])
+    visible = _VISIBLE[_is_small(picture)].view(np.uint8)
+    strength = cv2.LUT(cv2.copyTo(inks, visible), _STRENGTH)
+    prominence = strength - cv2.blur(strength, (7, 7)) * _surround_weights(_is_small(picture))
+    cells = prominence.reshape(-1, 4).compress(MARGIN.ravel(), axis=0)
+    is_smooth = np.array(cv2.mean(strength, visible)) < _SMOOTH_MARGIN
+    strongest = cv2.reduce(cells, 0, cv2.REDUCE_MAX)
+    return np.concatenate([cells, is_smooth * (strongest - 0.3).clip(0, 0.2)])
 
 
 @once
 def levels(picture: Picture) -> Levels:
     """Extremes, not averages: most scenes have a highlight and a shadow, so these follow exposure and balance."""
-    visible, pixels = _visible(picture), halved(picture)
+    visible, pixels = _VISIBLE[_is_small(picture)], halved(picture)
     lightest = _cell_maxima(pixels).reshape(-1, 3).T[:, visible.ravel()].astype(np.float32, order="C")
     red, green, blue = (lightest.max(axis=1) + 1).tolist()
     peaks, radius, white = lightest.max(axis=0), _RADIUS[visible], max(red, green, blue)

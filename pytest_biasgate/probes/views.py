@@ -28,7 +28,7 @@ class Tolerance(NamedTuple):
     many_classes: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class View:
     """One thing to learn the label from. Its name is unique, and keys its features in the cache."""
 
