@@ -44,11 +44,15 @@ def code_key() -> str:
 class Cache:
     def __init__(self, folder: Path | None, max_bytes: int = MAX_BYTES) -> None:
         self.folder = folder or user_cache_path("pytest-biasgate")
-        self._max_bytes = max_bytes
+        self._file, self._max_bytes = self.folder / "cache.sqlite", max_bytes
         try:
             (self.folder / "locks").mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise BiasgateError(f"The cache cannot be written ({error}). Set cache-dir.") from None
+
+    @property
+    def is_new(self) -> bool:
+        return not self._file.exists()
 
     def lock(self, key: str) -> FileLock:
         """Held while costly work is done, so that other processes wait for the result and do not repeat it."""
@@ -86,10 +90,8 @@ class Cache:
             return value
 
     def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        file = self.folder / "cache.sqlite"
-
         def attempt() -> T:
-            with closing(sqlite3.connect(file)) as database, database:
+            with closing(sqlite3.connect(self._file)) as database, database:
                 database.executescript(_SCHEMA)
                 return work(database)
 
@@ -98,7 +100,7 @@ class Cache:
                 try:
                     return attempt()
                 except sqlite3.DatabaseError:
-                    for damaged in self.folder.glob("cache.sqlite*"):
+                    for damaged in self.folder.glob(f"{self._file.name}*"):
                         damaged.unlink()
                     return attempt()
         except (OSError, sqlite3.Error) as error:

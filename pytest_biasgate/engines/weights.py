@@ -1,6 +1,7 @@
 """VGG16's first convolutions: fetched once by byte range, read from a file, or drawn at random."""
 
 import hashlib
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -79,19 +80,24 @@ def _pinned(layer: Layer, cache: Cache) -> tuple[Array, Array]:
 
 
 def _fetch(layer: Layer) -> bytes:
-    from huggingface_hub import get_session, hf_hub_url
+    # Not huggingface_hub: it brings two pytest plugins, which would slow every pytest start in the project.
+    import requests
 
-    last = layer.offset + 4 * layer.outputs * (1 + 9 * layer.inputs) - 1
+    url = f"{os.environ.get('HF_ENDPOINT', 'https://huggingface.co')}/{REPOSITORY}/resolve/{REVISION}/model.safetensors"
+    size = 4 * layer.outputs * (1 + 9 * layer.inputs)
+    wanted = {"Range": f"bytes={layer.offset}-{layer.offset + size - 1}"}
     try:
-        url = hf_hub_url(REPOSITORY, "model.safetensors", revision=REVISION)
-        response = get_session().get(url, headers={"Range": f"bytes={layer.offset}-{last}"}, timeout=30)
-        response.raise_for_status()
-        if hashlib.sha256(response.content).hexdigest() != layer.sha256:
-            raise ValueError("wrong checksum")
-    except Exception as error:  # the hub's HTTP library, and so its exceptions, vary by version
+        if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on"):
+            raise ConnectionError("HF_HUB_OFFLINE is set")
+        with requests.get(url, headers=wanted, timeout=30, stream=True) as response:
+            response.raise_for_status()
+            content = response.content if response.status_code == 206 else b""  # never the whole 553 MB
+        if hashlib.sha256(content).hexdigest() != layer.sha256:
+            raise ConnectionError("wrong checksum")
+    except OSError as error:
         raise BiasgateError(
-            f"The ImageNet weights could not be fetched ({str(error).partition(chr(10))[0]}). Download "
+            f"The ImageNet weights could not be fetched ({str(error)[:120]}). Download "
             f"model.safetensors from huggingface.co/{REPOSITORY} elsewhere and pass --biasgate-weights=FILE, "
             "or choose --biasgate-weights=random, which misses faint faults."
         ) from None
-    return bytes(response.content)
+    return content

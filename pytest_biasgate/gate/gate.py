@@ -71,10 +71,12 @@ class Gate:
         return self._described(replace(report, not_run=not_run))
 
     def _examined(self, request: Request) -> Report:
-        self._dataset = dataset = self._load() if self._dataset is None else self._dataset
-        self._sample = sample = self._sample or draw_sample(dataset, self.settings)
         settings, cache = self.settings, Cache(self.settings.cache_dir)
         network = Network(settings, cache)
+        if cache.is_new:  # nothing can be answered from it, so the network may as well start loading
+            network.worker.start()
+        self._dataset = dataset = self._load() if self._dataset is None else self._dataset
+        self._sample = sample = self._sample or draw_sample(dataset, self.settings)
 
         def compute() -> bytes:
             darkroom = Darkroom(sample, settings, cache)
