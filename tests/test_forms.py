@@ -23,4 +23,6 @@ def test_the_form_does_not_change_the_verdict(audit, reference, tmp_path, form):
     assert (report.verdict, report.classes, report.images_used) == (expected.verdict, expected.classes, 160)
     for probe, usual in zip(report.probes, expected.probes, strict=True):
         # The interval is four standard errors wide, and two figures differ by 1.4 of them as a rule.
-        assert abs(probe.accuracy - usual.accuracy) <= usual.interval[1] - usual.interval[0], probe.name
+        # Scrambles vary more, since each file's own hash draws its tiles.
+        allowed = (usual.interval[1] - usual.interval[0]) * (2 if probe.name.startswith("scramble") else 1)
+        assert abs(probe.accuracy - usual.accuracy) <= allowed, probe.name
