@@ -8,7 +8,7 @@ import numpy as np
 
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.datasets.picture import Picture
-from pytest_biasgate.probes.views import SMALL_IMAGE, as_bytes, grey_of, halved, once
+from pytest_biasgate.probes.views import as_bytes, grey_of, halved, halved_grey, is_small, once
 
 GRID = 28
 _rows, _columns = np.mgrid[:GRID, :GRID]
@@ -38,14 +38,10 @@ class Levels(NamedTuple):
     rim_white: float
 
 
-def _is_small(picture: Picture) -> bool:
-    return bool(min(picture.pixels.shape[:2]) < SMALL_IMAGE)
-
-
 @functools.cache
-def _surround_weights(is_small: bool) -> Array:
+def _surround_weights(small: bool) -> Array:
     """Turn a blur over all cells into the mean of the visible ones."""
-    visible = _VISIBLE[is_small].astype(np.float32)
+    visible = _VISIBLE[small].astype(np.float32)
     return np.dstack([visible / (cv2.blur(visible, (7, 7)) + 1e-6)] * 4)
 
 
@@ -66,11 +62,11 @@ def strokes(picture: Picture) -> Array:
     Texture has strokes everywhere, and so cancels. Text, arrows and frames do not. The last row is for marks
     that wander: the strongest cell, if the margin is smooth enough for that to mean something.
     """
-    scales = (as_bytes(grey_of(picture)), as_bytes(cv2.cvtColor(halved(picture), cv2.COLOR_RGB2GRAY)))
+    scales = (as_bytes(grey_of(picture)), as_bytes(halved_grey(picture)))
     inks = cv2.merge([_cell_maxima(_ink(side)) for grey in scales for side in (grey, ~grey)])
-    visible = _VISIBLE[_is_small(picture)].view(np.uint8)
+    visible = _VISIBLE[is_small(picture.pixels)].view(np.uint8)
     strength = cv2.LUT(cv2.copyTo(inks, visible), _STRENGTH)
-    prominence = strength - cv2.blur(strength, (7, 7)) * _surround_weights(_is_small(picture))
+    prominence = strength - cv2.blur(strength, (7, 7)) * _surround_weights(is_small(picture.pixels))
     cells = prominence.reshape(-1, 4).compress(MARGIN.ravel(), axis=0)
     is_smooth = np.array(cv2.mean(strength, visible)) < _SMOOTH_MARGIN
     strongest = cv2.reduce(cells, 0, cv2.REDUCE_MAX)
@@ -80,7 +76,7 @@ def strokes(picture: Picture) -> Array:
 @once
 def levels(picture: Picture) -> Levels:
     """Extremes, not averages: most scenes have a highlight and a shadow, so these follow exposure and balance."""
-    visible, pixels = _VISIBLE[_is_small(picture)], halved(picture)
+    visible, pixels = _VISIBLE[is_small(picture.pixels)], halved(picture)
     lightest = _cell_maxima(pixels).reshape(-1, 3).T[:, visible.ravel()].astype(np.float32, order="C")
     red, green, blue = (lightest.max(axis=1) + 1).tolist()
     peaks, radius, white = lightest.max(axis=0), _RADIUS[visible], max(red, green, blue)

@@ -9,7 +9,7 @@ import numpy as np
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.datasets.picture import Picture
 from pytest_biasgate.probes.patches import CORNERS, corner_of, patch_side
-from pytest_biasgate.probes.views import SMALL_IMAGE, grey_of, once
+from pytest_biasgate.probes.views import grey_of, is_small, once
 
 _TILE = 16  # JPEG's grid, with its colour at half resolution
 _MOST_TILES = 64
@@ -53,7 +53,7 @@ def _margin_tiles(height: int, width: int) -> tuple[Array, Array]:
 @once
 def _tiles(picture: Picture) -> _Tiles:
     height, width, _ = picture.pixels.shape
-    if min(height, width) < SMALL_IMAGE:
+    if is_small(picture.pixels):
         side = patch_side(height, width)
         patches = np.array([corner_of(picture.pixels, where, side) for where in CORNERS])
         pixels = np.pad(patches, [(0, 0), (0, _TILE - side), (0, _TILE - side), (0, 0)], "symmetric")
@@ -94,7 +94,7 @@ def grain(picture: Picture) -> Grain:
 
 def _banding(grey: Array) -> list[float]:
     """How far the strongest period of the rows, and of the columns, stands above the others."""
-    if min(grey.shape) < SMALL_IMAGE:
+    if is_small(grey):
         return [1, 1]
     peaks = []
     for lines in (grey.T, grey):

@@ -102,9 +102,18 @@ def halved(picture: Picture) -> Array:
     return resized(standard(picture), 112)
 
 
+@once
+def halved_grey(picture: Picture) -> Array:
+    return cv2.cvtColor(halved(picture), cv2.COLOR_RGB2GRAY)
+
+
+def is_small(pixels: Array) -> bool:
+    return bool(min(pixels.shape[:2]) < SMALL_IMAGE)
+
+
 def as_bytes(pixels: Array) -> Array:
     return pixels if pixels.dtype == np.uint8 else pixels.round().clip(0, 255).astype(np.uint8)
 
 
 def thumbnail(picture: Picture) -> Array:
-    return as_bytes(resized(cv2.cvtColor(halved(picture), cv2.COLOR_RGB2GRAY), 56))
+    return as_bytes(resized(halved_grey(picture), 56))
