@@ -37,7 +37,7 @@ def key_of(kind: str, *parts: object) -> str:
 def code_key() -> str:
     """Changes with this package's source and with the libraries that touch pixels or figures."""
     source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    libraries = ("numpy", "scipy", "pillow", "opencv-python-headless", "PyWavelets", "keras", "tensorflow")
+    libraries = ("numpy", "scipy", "pillow", "opencv-python-headless", "PyWavelets")
     return key_of("code", hashlib.sha256(source).hexdigest(), *map(version, libraries))
 
 
@@ -49,10 +49,6 @@ class Cache:
             (self.folder / "locks").mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise BiasgateError(f"The cache cannot be written ({error}). Set cache-dir.") from None
-
-    @property
-    def is_new(self) -> bool:
-        return not self._file.exists()
 
     def lock(self, key: str) -> FileLock:
         """Held while costly work is done, so that other processes wait for the result and do not repeat it."""

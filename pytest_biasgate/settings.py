@@ -24,6 +24,7 @@ DEFAULT_PROBES = (
     "levels",
     "metadata",
 )
+_LOCAL = ("dataset", "baseline", "update", "report", "cache_dir", "redact_paths")
 REPORT_KINDS = ("json", "markdown", "html")
 
 # A parser takes what the user wrote, as text or as a Python value, and raises ValueError with what it expects.
@@ -177,6 +178,11 @@ class Settings:
             except ValueError as expected:
                 raise SettingError(f"{name.replace('_', '-')} is {value!r}; expected {expected}.") from None
         return replace(self, **parsed)
+
+    @property
+    def measuring(self) -> dict[str, str]:
+        """The changed settings that bear on the figures, and not just on where things are read and written."""
+        return self.changed(*(setting.name for setting in fields(self) if setting.name not in _LOCAL))
 
     def changed(self, *names: str) -> dict[str, str]:
         """The named settings that differ from their defaults, as text that means the same on any machine."""

@@ -29,6 +29,7 @@ def networked(monkeypatch):
 def test_only_changed_content_is_recomputed_and_figures_match_a_fresh_run(audit, tmp_path, networked):
     data, settings = write_dataset(tmp_path / "data"), {"weights": "random", "cache_dir": tmp_path / "cache"}
     first = audit(data, **settings)
+    views = sum(networked) / first.images_used
     networked.clear()
     for file in data.rglob("*.png"):
         os.utime(file, (1, 1))
@@ -39,7 +40,7 @@ def test_only_changed_content_is_recomputed_and_figures_match_a_fresh_run(audit,
     for file in data.rglob("*.png"):
         os.utime(file, (1, 1))
     changed = audit(data, **settings)
-    assert set(networked) == {3}
+    assert sum(networked) == 3 * views
     assert changed.probes != first.probes
     assert changed == audit(data, weights="random", cache_dir=tmp_path / "fresh")
 
@@ -49,12 +50,10 @@ def test_what_changes_a_feature_changes_the_key(audit, clean, setting):
     assert audit(clean, **setting).probe("crop").confusion != audit(clean).probe("crop").confusion
 
 
-def test_an_unchanged_dataset_needs_no_tensorflow(gate, pytester, clean):
-    gate(dataset=clean)
-    pytester.makepyfile(tensorflow="raise SystemExit('imported')", keras="raise SystemExit('imported')")
-    assert gate(dataset=clean, subprocess=True).status == 0
-    broken = gate(dataset=clean, seed=99, subprocess=True)
-    assert broken.report["error"] == "The network's process stopped: imported"
+def test_an_unchanged_dataset_starts_no_network(audit, clean, monkeypatch):
+    first = audit(clean)
+    monkeypatch.setattr(Worker, "start", None)
+    assert audit(clean) == first
 
 
 def test_the_least_recently_used_entries_go_first(tmp_path):

@@ -6,55 +6,62 @@ import threading
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from safetensors.numpy import save_file
 from scenes import shots
 
 from pytest_biasgate.cache import Cache
-from pytest_biasgate.engines import hardware
+from pytest_biasgate.engines import fast
 from pytest_biasgate.engines.fast import Network
+from pytest_biasgate.engines.hardware import keras_runtime
 from pytest_biasgate.engines.weights import LAYERS, load_weights
 from pytest_biasgate.settings import Settings
 
-PATCHES = [image[30:50, 30:50] for image in shots("gear")[:6]]
+
+def features(cache_dir, images, layers=7):
+    return np.array(Network(Settings(), Cache(cache_dir)).features(layers, images), np.float32)
 
 
-def features(cache_dir, layers=7):
-    return np.array(Network(Settings(), Cache(cache_dir)).features(layers, PATCHES), np.float32)
-
-
-def test_features_are_those_of_vgg16_in_pytorch(cache_dir, monkeypatch):
+def in_pytorch(cache_dir, images):
     import torch
     from torch.nn import functional
 
-    monkeypatch.setattr(hardware, "cpu_precision", lambda: "float32")
-    maps = (
-        torch.tensor((np.array(PATCHES) / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225])
-        .float()
-        .permute(0, 3, 1, 2)
-    )
+    maps = torch.tensor((images / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float().permute(0, 3, 1, 2)
     weights, expected = iter(load_weights("imagenet", 7, Cache(cache_dir))), []
     for convolutions in (2, 2, 3):
         for _ in range(convolutions):
             maps = functional.conv2d(maps, *map(torch.tensor, next(weights)), padding=1).relu()
         expected += [maps.mean((2, 3)), maps.std((2, 3), correction=0)]
-        maps = functional.max_pool2d(maps, 2)
-    np.testing.assert_allclose(features(cache_dir), torch.cat(expected, 1), rtol=0.01, atol=0.01)
+        maps = functional.max_pool2d(maps, 2, ceil_mode=True)
+    return torch.cat(expected, 1)
 
 
-def test_bfloat16_gives_nearly_the_same_features(cache_dir, monkeypatch):
-    results = []
-    for precision in ("float32", "bfloat16"):
-        monkeypatch.setattr(hardware, "cpu_precision", lambda precision=precision: precision)
-        results.append(features(cache_dir, 3))
-    assert 0 < np.abs(results[0] - results[1]).mean() < 0.02 * results[0].mean()
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(height=st.integers(1, 33), width=st.integers(1, 33))
+def test_features_are_those_of_vgg16_in_pytorch(cache_dir, height, width):
+    images = np.array(shots("gear")[:3])[:, 30 : 30 + height, 30 : 30 + width]
+    np.testing.assert_allclose(features(cache_dir, images), in_pytorch(cache_dir, images), rtol=0.002, atol=0.01)
 
 
-def test_jax_agrees_with_tensorflow(audit, noisy, monkeypatch):
-    monkeypatch.setattr(hardware, "cpu_precision", lambda: "float32")
-    usual = audit(noisy)
-    monkeypatch.setenv("KERAS_BACKEND", "jax")
-    for probe, expected in zip(audit(noisy).probes, usual.probes, strict=True):
-        assert (probe.verdict, probe.accuracy) == (expected.verdict, pytest.approx(expected.accuracy, abs=0.02))
+@pytest.mark.parametrize("backend", ["tensorflow", "jax"])
+def test_keras_gives_the_same_features_and_maps(cache_dir, monkeypatch, backend):
+    images = np.array(shots("gear")[:6])[:, 30:51, 30:50]
+
+    def results():
+        return [features(cache_dir, images), *Network(Settings(), Cache(cache_dir)).activations(7, images)]
+
+    usual = results()
+    monkeypatch.setenv("KERAS_BACKEND", backend)
+    monkeypatch.setattr(fast, "frozen_runtime", keras_runtime)  # as with device=gpu, but with no need of a card
+    for values, expected in zip(results(), usual, strict=True):
+        np.testing.assert_allclose(values, expected, rtol=0.005, atol=0.02)
+
+
+def test_an_images_features_do_not_depend_on_its_batch(cache_dir):
+    images = np.array(shots("gear")[:40])[np.arange(50) % 40, 30:50, 30:50]
+    alone = np.concatenate([features(cache_dir, [image], 3) for image in images])
+    np.testing.assert_array_equal(features(cache_dir, images, 3), alone)
 
 
 def test_a_weights_file_gives_the_fetched_weights_figures(audit, noisy, cache_dir, tmp_path):
@@ -100,3 +107,10 @@ def test_without_the_weights_the_error_gives_the_ways_out(gate, pytester, monkey
 def test_asking_for_a_gpu_that_is_not_there_is_an_error(audit, clean):
     assert audit(clean).passed
     assert "sees no GPU" in audit(clean, device="gpu").error
+
+
+def test_only_training_needs_tensorflow(gate, pytester, clean):
+    pytester.makepyfile(tensorflow="raise SystemExit('imported')", keras="raise SystemExit('imported')")
+    assert gate(dataset=clean, seed=99, subprocess=True).status == 0
+    broken = gate(dataset=clean, seed=99, engine="train", probes="crop", subprocess=True)
+    assert broken.report["error"] == "The network's process stopped: imported"

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scenes import as_bytes, write_dataset
 
-from pytest_biasgate.engines.recipe import Job
+from pytest_biasgate.engines.recipe import Job, Recipe, precision_policy
 from pytest_biasgate.engines.worker import Worker, explained
 
 RECIPE = {
@@ -64,15 +64,13 @@ def test_by_default_it_adds_the_papers_four_probes_to_the_fast_ones(gate):
 
 
 def test_flips_never_cross_the_split():
-    job = Job(None, np.array([0, 1, 0, 1]), np.array([0, 1]), np.array([2, 3]), 1, 1, 1, 32, False, 0)
+    job = Job(None, np.array([0, 1, 0, 1]), np.array([0, 1]), np.array([2, 3]), Recipe(1, 1, 1, 32, False, 0))
     assert job.training_rows.tolist() == [0, 1]
-    assert (replace(job, flips=True).training_rows % 4).tolist() == [0, 1] * 3
+    assert (replace(job, recipe=job.recipe._replace(flips=True)).training_rows % 4).tolist() == [0, 1] * 3
 
 
 def test_mixed_precision_suits_the_card():
-    from pytest_biasgate.engines.backend import gpu_policy
-
-    assert [gpu_policy(capability) for capability in (6.1, 7.5, 9)] == ["float32", "mixed_float16", "mixed_bfloat16"]
+    assert list(map(precision_policy, (6.1, 7.5, 9))) == ["float32", "mixed_float16", "mixed_bfloat16"]
 
 
 def test_out_of_memory_is_a_clear_message():

@@ -65,6 +65,10 @@ class Picture:
     seed: int
     memo: dict[object, Any] = field(default_factory=dict, init=False)
 
+    @property
+    def area(self) -> int:
+        return self.header.width * self.header.height
+
 
 def refuse_if_huge(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:

@@ -1,1 +1,1 @@
-"""From views to held-out scores. Only `vgg` and `trainer` import Keras, and only in the worker process."""
+"""From views to held-out scores. The networks run in a worker process, and only it ever imports Keras."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.cache import Cache, key_of
-from pytest_biasgate.engines.hardware import detect
+from pytest_biasgate.engines.hardware import frozen_runtime
 from pytest_biasgate.engines.weights import load_weights, weights_key
 from pytest_biasgate.engines.worker import worker_for
 from pytest_biasgate.settings import Settings
@@ -16,9 +16,9 @@ from pytest_biasgate.settings import Settings
 
 class Network:
     def __init__(self, settings: Settings, cache: Cache) -> None:
-        hardware = detect(settings.device)
-        self.worker = worker_for(hardware)
-        self.key = key_of("network", hardware, weights_key(settings.weights))
+        runtime = frozen_runtime(settings.device)
+        self.worker = worker_for(runtime)
+        self.key = key_of("network", runtime, weights_key(settings.weights))
         self._source, self._cache, self._loaded = settings.weights, cache, 0
 
     def features(self, layers: int, views: Sequence[Array]) -> list[Array]:
@@ -35,11 +35,8 @@ class Network:
     def activations(self, layers: int, views: Array) -> list[Array]:
         return list(self._run("vgg.activations", layers, views))
 
-    def prepare(self, layers: int) -> None:
+    def _run(self, function: str, layers: int, views: Array) -> Any:
         if layers > self._loaded:
             self.worker.call("vgg.load", self.key, load_weights(self._source, layers, self._cache))
             self._loaded = layers
-
-    def _run(self, function: str, layers: int, views: Array) -> Any:
-        self.prepare(layers)
         return self.worker.call(function, self.key, layers, views)

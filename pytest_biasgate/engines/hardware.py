@@ -1,4 +1,4 @@
-"""What the network will run on, found without importing it, so that cached runs stay quick."""
+"""What a network will run on, found without importing Keras, so that cached runs stay quick."""
 
 import functools
 import os
@@ -6,28 +6,35 @@ import re
 import shutil
 import subprocess
 from importlib.metadata import PackageNotFoundError, version
-from pathlib import Path
 from typing import NamedTuple
 
 from pytest_biasgate.errors import BiasgateError
 
 
-class Hardware(NamedTuple):
-    """All that can change a feature's last digits."""
+class Runtime(NamedTuple):
+    """All that can change a network's last digits."""
 
+    library: str  # numpy, or Keras's back end
     device: str
-    backend: str
-    backend_version: str
-    gpu_model: str
-    cpu_precision: str
+    versions: tuple[str, ...] = ()
+    gpu_model: str = ""
 
 
-@functools.cache
-def _cards() -> list[str]:
-    if not shutil.which("nvidia-smi"):
-        return []
-    listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False).stdout
-    return re.findall(r"^GPU \d+: (.*?) \(UUID", listing, re.MULTILINE)
+def frozen_runtime(device: str) -> Runtime:
+    """A GPU must be asked for: the usual sample needs little more work than starting Keras does."""
+    return keras_runtime(device) if device == "gpu" else Runtime("numpy", "cpu")
+
+
+def keras_runtime(device: str) -> Runtime:
+    backend = os.environ.get("KERAS_BACKEND") or "tensorflow"
+    if backend not in ("tensorflow", "jax"):
+        raise BiasgateError("KERAS_BACKEND must be tensorflow or jax.")
+    try:
+        versions = (version("keras"), version(backend))
+    except PackageNotFoundError as error:
+        raise BiasgateError(f"engine=train and device=gpu need {error.name}, which is not installed.") from None
+    cards = [] if device == "cpu" or own_gpu() in ("", "-1") else _cards()
+    return Runtime(backend, device, versions, cards[0] if cards else "")
 
 
 def own_gpu() -> str | None:
@@ -38,20 +45,9 @@ def own_gpu() -> str | None:
     return cards[int(worker[0]) % len(cards)] if worker and cards else visible
 
 
-def cpu_precision() -> str:
-    cpu = Path("/proc/cpuinfo")
-    return "bfloat16" if cpu.exists() and re.search(r"\b(avx512|amx)_bf16\b", cpu.read_text()) else "float32"
-
-
-def detect(device: str) -> Hardware:
-    backend = os.environ.get("KERAS_BACKEND") or "tensorflow"
-    try:
-        backend_version = version(backend)
-    except PackageNotFoundError:
-        raise BiasgateError(f"KERAS_BACKEND is {backend!r}, which is not installed.") from None
-    cards = [] if device == "cpu" or own_gpu() in ("", "-1") else _cards()
-    return Hardware(device, backend, backend_version, cards[0] if cards else "", cpu_precision())
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+@functools.cache
+def _cards() -> list[str]:
+    if not shutil.which("nvidia-smi"):
+        return []
+    listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False).stdout
+    return re.findall(r"^GPU \d+: (.*?) \(UUID", listing, re.MULTILINE)

@@ -2,10 +2,22 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from pytest_biasgate.arrays import Array
+
+
+class Recipe(NamedTuple):
+    """The settings of the same names."""
+
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    input_size: int
+    flips: bool
+    seed: int
 
 
 @dataclass(frozen=True)
@@ -14,12 +26,7 @@ class Job:
     labels: Array
     train: Array
     test: Array
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    input_size: int
-    flips: bool
-    seed: int
+    recipe: Recipe
     is_control: bool = False
 
     @property
@@ -29,7 +36,7 @@ class Job:
     @property
     def training_rows(self) -> Array:
         """Row r + n·len(labels) is row r under mirroring n. Only training rows are mirrored."""
-        return np.concatenate([self.train + n * len(self.labels) for n in range(3 if self.flips else 1)])
+        return np.concatenate([self.train + n * len(self.labels) for n in range(3 if self.recipe.flips else 1)])
 
 
 def planted(images: Array, labels: Array, classes: int) -> Array:
@@ -39,3 +46,8 @@ def planted(images: Array, labels: Array, classes: int) -> Array:
     marked = images.copy()
     marked[:, : images.shape[1] // 2] = (colours[labels] * 255 // (steps - 1))[:, None, None]
     return marked
+
+
+def precision_policy(gpu_capability: float) -> str:
+    """bfloat16 came with Ampere; a T4 or V100 has float16, for which Keras scales the loss."""
+    return "mixed_bfloat16" if gpu_capability >= 8 else "mixed_float16" if gpu_capability >= 7 else "float32"

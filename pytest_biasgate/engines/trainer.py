@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
 
 import keras
 import numpy as np
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.engines.backend import Target
-from pytest_biasgate.engines.recipe import Job, planted
+from pytest_biasgate.engines.recipe import Job, planted, precision_policy
 
 _BLOCKS = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
 _current: list["_Training"] = []
@@ -34,7 +34,7 @@ class _Batches(keras.utils.PyDataset):  # type: ignore[misc]
     def __init__(self, job: Job, rows: Array) -> None:
         super().__init__(workers=4, max_queue_size=16)
         self._job, self._views = job, np.load(job.views, mmap_mode="r")
-        self._rows = np.resize(rows, (-(-len(rows) // job.batch_size), job.batch_size))
+        self._rows = np.resize(rows, (-(-len(rows) // job.recipe.batch_size), job.recipe.batch_size))
         self._weights = (len(job.train) / job.classes / np.bincount(job.labels[job.train])).astype(np.float32)
 
     def __len__(self) -> int:
@@ -51,30 +51,30 @@ class _Batches(keras.utils.PyDataset):  # type: ignore[misc]
 
 
 class _Training:
-    def __init__(self, target: Target, job: Job) -> None:
-        keras.utils.set_random_seed(job.seed)
-        keras.config.set_dtype_policy(target.training_policy)
-        self.job, self._random = job, np.random.default_rng(job.seed)
-        self.model = build(np.load(job.views, mmap_mode="r").shape[1], job.input_size, job.classes)
+    def __init__(self, job: Job, gpu_capability: float | None) -> None:
+        keras.utils.set_random_seed(job.recipe.seed)
+        keras.config.set_dtype_policy(precision_policy(gpu_capability or 0))
+        self.job, self._random = job, np.random.default_rng(job.recipe.seed)
+        self.model = build(np.load(job.views, mmap_mode="r").shape[1], job.recipe.input_size, job.classes)
         self.model.compile(
-            keras.optimizers.RMSprop(job.learning_rate),
+            keras.optimizers.RMSprop(job.recipe.learning_rate),
             keras.losses.SparseCategoricalCrossentropy(from_logits=True),
-            jit_compile=target.is_gpu or keras.backend.backend() == "jax",
+            jit_compile=gpu_capability is not None or keras.backend.backend() == "jax",
         )
 
     def shuffled(self) -> _Batches:
         return _Batches(self.job, self._random.permutation(self.job.training_rows))
 
 
-def start(target: Target, job: Job) -> None:
+def start(ops: ModuleType, job: Job) -> None:
     _current.clear()
     keras.backend.clear_session()
-    _current.append(_Training(target, job))
+    _current.append(_Training(job, ops.gpu_capability()))
 
 
-def seconds_an_epoch(target: Target) -> float | None:
+def seconds_an_epoch(ops: ModuleType) -> float | None:
     """On a CPU, an estimate from a few images' forward pass, of which a training step costs about three."""
-    if target.is_gpu:
+    if ops.gpu_capability() is not None:
         return None
     training = _current[0]
     images = training.shuffled()[0][0][:8]
@@ -88,12 +88,12 @@ def seconds_an_epoch(target: Target) -> float | None:
     return 3 * min(timings()) / len(images) * len(training.job.training_rows)
 
 
-def epoch(_: Target) -> float:
+def epoch(_: ModuleType) -> float:
     """Train for one epoch, and return the loss."""
     return float(_current[0].model.fit(_current[0].shuffled(), shuffle=False, verbose=0).history["loss"][0])
 
 
-def scores(_: Target) -> Array:
+def scores(_: ModuleType) -> Array:
     job = _current[0].job
     logits = _current[0].model.predict(_Batches(job, job.test), verbose=0)
     return np.asarray(logits[: len(job.test)], np.float32)

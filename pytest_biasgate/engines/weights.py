@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_biasgate.arrays import Array
+from pytest_biasgate.arrays import Array, Weights
 from pytest_biasgate.cache import Cache
 from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.files import write_atomically
@@ -37,7 +37,6 @@ LAYERS = (
     Layer(12, 256, 256, 1190650, "f03c67532daba4e591b5f4edefd2ea72bd5b174ddbc199f1cd7b81372f3d318e"),
     Layer(14, 256, 256, 3550970, "8db1ee8fb5af0d248550d36955868ec4205c8f5e10f2c63a6dc3689d419a1395"),
 )
-Weights = list[tuple[Array, Array]]  # kernel (outputs, inputs, 3, 3) and bias of each layer
 
 
 def load_weights(source: str | Path, count: int, cache: Cache) -> Weights:

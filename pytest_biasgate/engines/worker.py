@@ -1,7 +1,7 @@
-"""Keras runs in a process of its own.
+"""The networks run in a process of their own.
 
-So its import overlaps with decoding, its chatter stays off the terminal, and the user's tests keep their
-environment, random state, Keras settings and GPU memory.
+So they never wait for decoding to let go of the interpreter, Keras's chatter stays off the terminal, and the
+user's tests keep their environment, random state, Keras settings and GPU memory.
 """
 
 import atexit
@@ -15,27 +15,27 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from pytest_biasgate.engines.hardware import Hardware, own_gpu
+from pytest_biasgate.engines.hardware import Runtime, own_gpu
 from pytest_biasgate.errors import BiasgateError
 
 _OUT_OF_MEMORY = "The network ran out of memory. Lower batch-size, input-size or max-images, or free the device."
 
 
 class Worker:
-    def __init__(self, hardware: Hardware, is_training: bool) -> None:
-        self._hardware, self._is_training = hardware, is_training
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
         atexit.register(self.stop)
 
     def start(self) -> subprocess.Popen[bytes]:
-        """Begin importing the back end, without waiting for it."""
+        """Begin its imports, without waiting for it."""
         if self._process is None:
             self._home = tempfile.TemporaryDirectory(prefix="biasgate-", ignore_cleanup_errors=True)
             server = Path(__file__).with_name("server.py")
             with Path(self._home.name, "log").open("wb") as log:
                 self._process = subprocess.Popen(
-                    [sys.executable, "-P", str(server), self._hardware.device, self._hardware.cpu_precision],
+                    [sys.executable, "-P", str(server), self._runtime.library, self._runtime.device],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=log,
@@ -45,7 +45,7 @@ class Worker:
         return self._process
 
     def call(self, function: str, *arguments: Any) -> Any:
-        """Run `module.function` of this package there. One call runs at a time."""
+        """Run `module.function(ops, *arguments)` of this package there. One call runs at a time."""
         with self._lock:
             process = self.start()
             assert process.stdin and process.stdout
@@ -76,13 +76,12 @@ class Worker:
 
     def _environment(self) -> dict[str, str]:
         defaults = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-        fixed = {"KERAS_BACKEND": self._hardware.backend, "KERAS_HOME": self._home.name, "OPENBLAS_NUM_THREADS": "1"}
-        if not self._is_training:  # oneDNN's gradients are slower on some CPUs, so training keeps the default
-            defaults["TF_ENABLE_ONEDNN_OPTS"] = "1"
-            # glibc would hand each batch's memory back to the system, and fault it in again for the next.
-            defaults |= dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(2**25))
-            fixed["TF_NUM_INTRAOP_THREADS"] = "1"  # small batches side by side beat one split over the cores
-        if self._hardware.device == "cpu":
+        # glibc would hand each batch's memory back to the system, and fault it in again for the next.
+        defaults |= dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(2**25))
+        fixed = {"KERAS_BACKEND": self._runtime.library, "KERAS_HOME": self._home.name}
+        # Small batches side by side beat one that is split over the cores.
+        fixed |= dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
+        if self._runtime.device == "cpu":
             fixed |= {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
         elif (card := own_gpu()) is not None:
             fixed["CUDA_VISIBLE_DEVICES"] = card
@@ -95,5 +94,5 @@ def explained(failure: str) -> str:
 
 
 @functools.cache
-def worker_for(hardware: Hardware, *, is_training: bool = False) -> Worker:
-    return Worker(hardware, is_training)
+def worker_for(runtime: Runtime) -> Worker:
+    return Worker(runtime)

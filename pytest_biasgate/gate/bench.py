@@ -16,13 +16,8 @@ from pytest_biasgate.verdict.report import Finding, ProbeResult
 
 class Bench:
     def __init__(self, cohort: Cohort, features: Features, trainer: Trainer, settings: Settings, alpha: float) -> None:
-        self.cohort, self._features, self._trainer, self._settings, self._alpha = (
-            cohort,
-            features,
-            trainer,
-            settings,
-            alpha,
-        )
+        self.cohort, self._features, self._trainer = cohort, features, trainer
+        self._settings, self._alpha = settings, alpha
         self._scored: dict[str, HeldOut] = {}
 
     def held_out(self, name: str, probe: Probe, *, shuffled: bool = True) -> list[HeldOut]:

@@ -9,14 +9,16 @@ from itertools import islice
 from typing import TypeVar
 
 from pytest_biasgate.cache import Cache, code_key, key_of
+from pytest_biasgate.cores import usable_cores
 from pytest_biasgate.datasets.dataset import Entry
 from pytest_biasgate.datasets.decoding import decode, quiet_decoding, survey
 from pytest_biasgate.datasets.picture import Picture, Scale, Unreadable, develop
-from pytest_biasgate.engines.hardware import usable_cores
+from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.gate.sample import Sample
 from pytest_biasgate.settings import Settings
 
 T = TypeVar("T")
+Cuts = Sequence[Callable[[Picture], T]]
 _SURVEYED = 32
 _PIXELS_PER_RUN = 1_000_000
 _PIXELS_IN_FLIGHT = 60_000_000
@@ -34,13 +36,11 @@ class Darkroom:
         self._run_length = max(1, min(32, _PIXELS_PER_RUN // largest))
         self.key = key_of("darkroom", code_key(), self._scale, settings.roi, settings.seed)
 
-    def map(
-        self, cuts: Callable[[Entry], Sequence[Callable[[Picture], T]]], entries: Sequence[Entry]
-    ) -> Iterator[list[T] | Unreadable]:
-        """What each entry's cuts make of its picture, in order."""
+    def map(self, cuts: Cuts[T], entries: Sequence[Entry]) -> Iterator[tuple[T, ...] | Unreadable]:
+        """What the cuts make of each entry's picture, in order."""
         runs = (entries[start : start + self._run_length] for start in range(0, len(entries), self._run_length))
         with quiet_decoding(), ThreadPoolExecutor(self._threads) as pool:
-            ahead: deque[Future[list[list[T] | Unreadable]]] = deque()
+            ahead: deque[Future[list[tuple[T, ...] | Unreadable]]] = deque()
             for run in runs:
                 ahead.append(pool.submit(self._cut_run, cuts, run))
                 if len(ahead) > 2 * self._threads:
@@ -48,28 +48,36 @@ class Darkroom:
             for future in ahead:
                 yield from future.result()
 
-    def _cut_run(
-        self, cuts: Callable[[Entry], Sequence[Callable[[Picture], T]]], run: Sequence[Entry]
-    ) -> list[list[T] | Unreadable]:
+    def again(self, cuts: Cuts[T], entries: Sequence[Entry]) -> Iterator[tuple[T, ...]]:
+        """As `map`, for entries that have been read before."""
+        for made in self.map(cuts, entries):
+            if isinstance(made, Unreadable):
+                raise BiasgateError("An image changed while the gate was running.")
+            yield made
+
+    def _cut_run(self, cuts: Cuts[T], run: Sequence[Entry]) -> list[tuple[T, ...] | Unreadable]:
         """One cut goes over several small pictures before the next does, which keeps its code in the CPU's cache."""
-        results: list[list[T] | Unreadable] = []
-        held: list[tuple[Picture, Sequence[Callable[[Picture], T]], list[T]]] = []
-        for entry in run:
-            try:
-                held.append((self._develop(entry), cuts(entry), []))
-                results.append(held[-1][2])
-            except Unreadable as reason:
-                results.append(Unreadable(str(reason)))  # without the traceback, which holds the image
-            if entry is run[-1] or sum(picture.pixels[..., 0].size for picture, *_ in held) > _PIXELS_PER_RUN:
-                for step in range(max((len(own) for _, own, _ in held), default=0)):
-                    for picture, own, made in held:
-                        made.extend(cut(picture) for cut in own[step : step + 1])
-                held.clear()
+        results: list[tuple[T, ...] | Unreadable] = []
+        for handful in self._handfuls(run):
+            made = zip(*([cut(held) for held in handful if isinstance(held, Picture)] for cut in cuts), strict=True)
+            results += (next(made) if isinstance(held, Picture) else held for held in handful)
         return results
 
-    def _develop(self, entry: Entry) -> Picture:
+    def _handfuls(self, run: Sequence[Entry]) -> Iterator[list[Picture | Unreadable]]:
+        """A run may hold larger images than the survey saw, and those are not kept together."""
+        handful: list[Picture | Unreadable] = []
+        for entry in run:
+            handful.append(self._develop(entry))
+            if entry is run[-1] or sum(held.area for held in handful if isinstance(held, Picture)) > _PIXELS_PER_RUN:
+                yield handful
+                handful.clear()
+
+    def _develop(self, entry: Entry) -> Picture | Unreadable:
         seed = int(str(self._sample.digests[entry])[:15], 16) + self._settings.seed
-        return develop(decode(self._sample.read(entry)), self._scale, self._settings.roi, seed)
+        try:
+            return develop(decode(self._sample.read(entry)), self._scale, self._settings.roi, seed)
+        except Unreadable as reason:
+            return Unreadable(str(reason))  # without the traceback, which holds the image
 
     def _survey(self, entries: Iterable[Entry]) -> bytes:
         sizes, ranges = [1], []

@@ -29,10 +29,10 @@ def contact_sheets(
     """A sheet for each probe. Its rows are the classes named `first`, and then others to compare them with."""
     classes = list(dict.fromkeys([*first[: _MOST_CLASSES - 3], *cohort.classes]))[:_MOST_CLASSES]
     entries = [entry for name in classes for entry in [e for e in cohort.entries if e.label == name][:_ACROSS]]
-    tiles = list(darkroom.map(lambda _: [partial(_tile, view) for _, view in shown], entries))
+    tiles = list(darkroom.again([partial(_tile, view) for _, view in shown], entries))
     sheets = []
     for number, (probe, view) in enumerate(shown):
-        seen = np.array([cuts[number] for cuts in tiles if isinstance(cuts, list)], np.float32)
+        seen = np.array([cuts[number] for cuts in tiles], np.float32)
         caption = f"What it sees: {probe.region.description}."
         if view.learner == "network":
             # One stretch for the whole sheet, so that differences between classes survive it.
@@ -63,8 +63,8 @@ def activation_maps(cohort: Cohort, darkroom: Darkroom, network: Network, view: 
         for held, by_class, _ in fitted(inputs, "network", design.labels[None], design.folds)
     }
     rows = np.flatnonzero(design.scored)[:_MAPPED_IMAGES]
-    cuts = darkroom.map(
-        lambda _: [lambda picture: resized(network_input(view.cut(picture)), _SIDE)], [cohort.entries[r] for r in rows]
+    cuts = darkroom.again(
+        [lambda picture: resized(network_input(view.cut(picture)), _SIDE)], [cohort.entries[r] for r in rows]
     )
     images = np.array(list(cuts), np.float32)[:, 0]
     blocks_of = partial(network.activations, view.layers)

@@ -1,7 +1,7 @@
 """Each image's features: from the cache where it has them, and otherwise from one decode for all views."""
 
-from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from operator import attrgetter
@@ -15,7 +15,7 @@ from pytest_biasgate.cache import Cache, key_of
 from pytest_biasgate.datasets.dataset import Entry
 from pytest_biasgate.datasets.picture import Header, Picture, Unreadable
 from pytest_biasgate.engines.fast import Network
-from pytest_biasgate.gate.darkroom import Darkroom
+from pytest_biasgate.gate.darkroom import Cuts, Darkroom
 from pytest_biasgate.gate.progress import tracked
 from pytest_biasgate.probes.catalogue import FOREIGN, network_input
 from pytest_biasgate.probes.measures import measures
@@ -26,10 +26,11 @@ MEASURES = View("=measures", measures, "trees")
 THUMBNAIL = View("=thumbnail", thumbnail, "pattern")
 _HEADER = "=header"
 _DTYPES = {"network": np.float16, "trees": np.float32, "pattern": np.float16, "marks": np.float16}
-_CHUNK = 128
-_MOST_CHUNKS_WAITING = 12
+_CHUNK = 64
+_MOST_CHUNKS_WAITING = 24
 
 Record = dict[str, bytes]  # by view
+Chunk = dict[Entry, dict[View, Array]]
 
 
 class Features:
@@ -53,25 +54,12 @@ class Features:
         """Compute what these entries lack of the probes' views, and of what every run needs."""
         self.wait()
         views = {view.name: view for view in (MEASURES, THUMBNAIL, STROKES, *(v for p in probes for v in p.views))}
-        todo = [e for e in entries if e not in self.unreadable and views.keys() - self._record(e).keys()]
-        lacking = {entry: [view for name, view in views.items() if name not in self._record(entry)] for entry in todo}
-        if layers := max((v.layers for lacks in lacking.values() for v in lacks if v.learner == "network"), default=0):
-            self._network.worker.start()
-            self._waiting.append(self._background.submit(self._network.prepare, layers))
-
-        def cuts(entry: Entry) -> list[Callable[[Picture], Any]]:
-            return [attrgetter("header"), *(partial(_cut, view) for view in lacking[entry])]
-
-        chunk: dict[Entry, dict[View, Array]] = {}
-        for entry, made in zip(todo, tracked(self._darkroom.map(cuts, todo), len(todo), "Reading images"), strict=True):
-            if isinstance(made, Unreadable):
-                self.unreadable[entry] = str(made)
-            else:
-                self._record(entry)[_HEADER] = msgspec.msgpack.encode(made[0])
-                chunk[entry] = dict(zip(lacking[entry], made[1:], strict=True))
-            if len(chunk) == _CHUNK or entry is todo[-1]:
-                self._submit(chunk)
-                chunk = {}
+        by_lack = defaultdict(list)
+        for entry in entries:
+            if entry not in self.unreadable and (lacking := views.keys() - self._record(entry).keys()):
+                by_lack[frozenset(lacking)].append(entry)
+        for names, alike in by_lack.items():
+            self._extract([view for name, view in views.items() if name in names], alike)
 
     def column(self, view: View, entries: Sequence[Entry]) -> Array:
         if view.learner == "network":
@@ -82,6 +70,10 @@ class Features:
     def headers(self, entries: Sequence[Entry]) -> list[Header]:
         return [msgspec.msgpack.decode(self._record(entry)[_HEADER], type=Header) for entry in entries]
 
+    def wait(self) -> None:
+        for _ in tracked(range(len(self._waiting)), len(self._waiting), "Running VGG16") if self._waiting else ():
+            self._waiting.popleft().result()
+
     def close(self) -> None:
         """Let a running chunk reach the cache, and drop those that have not begun."""
         self._background.shutdown(cancel_futures=True)
@@ -89,7 +81,23 @@ class Features:
     def _record(self, entry: Entry) -> Record:
         return self._records[self._keys[entry]]
 
-    def _submit(self, chunk: dict[Entry, dict[View, Array]]) -> None:
+    def _extract(self, views: Sequence[View], entries: Sequence[Entry]) -> None:
+        if any(view.learner == "network" for view in views):
+            self._network.worker.start()
+        cuts: Cuts[Any] = [attrgetter("header"), *(partial(_cut, view) for view in views)]
+        results = tracked(self._darkroom.map(cuts, entries), len(entries), "Reading images")
+        chunk: Chunk = {}
+        for entry, made in zip(entries, results, strict=True):
+            if isinstance(made, Unreadable):
+                self.unreadable[entry] = str(made)
+            else:
+                self._record(entry)[_HEADER] = msgspec.msgpack.encode(made[0])
+                chunk[entry] = dict(zip(views, made[1:], strict=True))
+            if len(chunk) == _CHUNK or entry is entries[-1]:
+                self._submit(chunk)
+                chunk = {}
+
+    def _submit(self, chunk: Chunk) -> None:
         for entry, cuts in chunk.items():
             for view in [view for view in cuts if view.learner != "network"]:
                 self._record(entry)[view.name] = cuts.pop(view).astype(_dtype(view)).tobytes()
@@ -97,20 +105,16 @@ class Features:
         while self._waiting and (self._waiting[0].done() or len(self._waiting) > _MOST_CHUNKS_WAITING):
             self._waiting.popleft().result()
 
-    def _pool_and_store(self, chunk: dict[Entry, dict[View, Array]]) -> None:
-        for view in dict.fromkeys(view for cuts in chunk.values() for view in cuts):
-            entries = [entry for entry, cuts in chunk.items() if view in cuts]
-            pooled = self._network.features(view.layers, [chunk[entry][view] for entry in entries])
-            for entry, values in zip(entries, pooled, strict=True):
+    def _pool_and_store(self, chunk: Chunk) -> None:
+        for depth in {view.layers for cuts in chunk.values() for view in cuts}:
+            wanted = [(entry, view) for entry, cuts in chunk.items() for view in cuts if view.layers == depth]
+            pooled = self._network.features(depth, [chunk[entry][view] for entry, view in wanted])
+            for (entry, view), values in zip(wanted, pooled, strict=True):
                 self._record(entry)[view.name] = values.tobytes()
         public = {
             self._keys[e]: {n: v for n, v in self._record(e).copy().items() if not n.startswith(FOREIGN)} for e in chunk
         }
         self._cache.put({key: msgspec.msgpack.encode(record) for key, record in public.items()})
-
-    def wait(self) -> None:
-        for _ in tracked(range(len(self._waiting)), len(self._waiting), "Running VGG16") if self._waiting else ():
-            self._waiting.popleft().result()
 
 
 def _cut(view: View, picture: Picture) -> Array:

@@ -1,27 +1,18 @@
 """The one path from a dataset to its report, shared by the flag, the marker, the fixture and `audit()`."""
 
-from collections.abc import Callable, Collection, Iterable
-from contextlib import closing
-from dataclasses import fields, replace
+from collections.abc import Callable, Collection
+from dataclasses import replace
 
-from pytest_biasgate.cache import Cache, code_key, key_of
 from pytest_biasgate.datasets.dataset import Dataset
-from pytest_biasgate.engines.fast import Network
 from pytest_biasgate.errors import BiasgateError, SettingError
-from pytest_biasgate.gate.darkroom import Darkroom
-from pytest_biasgate.gate.features import Features
+from pytest_biasgate.gate.examiner import Examiner
 from pytest_biasgate.gate.plan import TRAINED, plan_for
 from pytest_biasgate.gate.request import Request
-from pytest_biasgate.gate.sample import Sample, draw_sample
-from pytest_biasgate.gate.threads import one_thread_each
 from pytest_biasgate.probes.catalogue import Catalogue
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.verdict import baseline
 from pytest_biasgate.verdict.diagnosis import diagnose
 from pytest_biasgate.verdict.report import Contrast, Finding, ProbeResult, Report
-
-_LOCAL_SETTINGS = ("dataset", "baseline", "update", "report", "cache_dir", "redact_paths")
-_MEASURING_SETTINGS = tuple(setting.name for setting in fields(Settings) if setting.name not in _LOCAL_SETTINGS)
 
 
 class Gate:
@@ -29,9 +20,7 @@ class Gate:
         self, name: str, load: Callable[[], Dataset], settings: Settings, catalogue: Catalogue, *, pictures: bool
     ) -> None:
         self.name, self.settings, self.plan = name, settings, plan_for(settings, catalogue)
-        self._load, self._pictures = load, pictures
-        self._dataset: Dataset | None = None
-        self._sample: Sample | None = None
+        self._examiner, self._pictures = Examiner(load, settings, self.plan), pictures
 
     def report(self, only: Collection[str] | None = None) -> Report:
         """Judge the dataset by all configured probes, or by `only` some. Only a bad setting raises."""
@@ -52,7 +41,7 @@ class Gate:
         return self._measured(Request(contrasted=region)).contrasts
 
     def _measured(self, request: Request) -> Report:
-        if not (report := self._examined(request)).images_used:
+        if not (report := self._examiner.answer(request)).images_used:
             raise BiasgateError(report.findings[0].message)
         return report
 
@@ -62,7 +51,7 @@ class Gate:
         trained = [Request((name,)) for name in rows if name not in fast]
         contrasted = "crop" if {"crop", "crop+haar"} <= set(fast) else None
         whole = Request(fast, contrasted, self.settings.study, self._pictures and bool(fast))
-        reports = [self._examined(request) for request in (whole, *trained)]
+        reports = [self._examiner.answer(request) for request in (whole, *trained)]
         report = replace(reports[0], probes=tuple(probe for part in reports for probe in part.probes))
         not_run = tuple(name for name in self.plan.probes if name not in rows)
         if report.probes and not not_run and all(probe.limit is None for probe in report.probes):
@@ -70,41 +59,13 @@ class Gate:
             report = replace(report, findings=(*report.findings, blank))
         return self._described(replace(report, not_run=not_run))
 
-    def _examined(self, request: Request) -> Report:
-        settings, cache = self.settings, Cache(self.settings.cache_dir)
-        network = Network(settings, cache)
-        if cache.is_new:  # nothing can be answered from it, so the network may as well start loading
-            network.worker.start()
-        self._dataset = dataset = self._load() if self._dataset is None else self._dataset
-        self._sample = sample = self._sample or draw_sample(dataset, self.settings)
-
-        def compute() -> bytes:
-            darkroom = Darkroom(sample, settings, cache)
-            with closing(Features(sample.digests, darkroom, network, cache)) as features:
-                with one_thread_each():
-                    features.add(list(map(self.plan.probe, request.frozen_probes(settings.engine))), sample.judged)
-                # SciPy loads here, while the network works, and never in a run that the cache answers.
-                from pytest_biasgate.gate.examination import Examination
-
-                examination = Examination(request, sample, self.plan, settings, network, cache, darkroom, features)
-                with one_thread_each():
-                    report = examination.report()
-                features.wait()
-            return report.encoded()
-
-        if not all(self.plan.probe(name).is_built_in for name in (*request.rows, request.contrasted or "crop")):
-            return Report.decoded(compute())
-        measuring = self.settings.changed(*(name for name in _MEASURING_SETTINGS if name != "since"))
-        key = key_of("report", code_key(), sample.key, network.key, measuring, request)
-        return Report.decoded(cache.remember(key, compute))
-
     def _described(self, report: Report) -> Report:
         """Add what the listing knows, which the cache does not hold."""
-        settings = self.settings.changed(*_MEASURING_SETTINGS)
-        report = replace(report, name=self.name, settings=settings)
-        if (dataset := self._dataset) is None:
+        report = replace(report, name=self.name, settings=self.settings.measuring)
+        dataset, sample = self._examiner.dataset, self._examiner.sample
+        if dataset is None:
             return report
-        notes = (*dataset.notes, *report.notes, *(self._sample.notes if self._sample else ()))
+        notes = (*dataset.notes, *report.notes, *(sample.notes if sample else ()))
         root = str(dataset.root) if dataset.root else None
         skipped = (*report.skipped, *dataset.skipped)
         return replace(
@@ -125,13 +86,3 @@ class Gate:
         if accepted := baseline.read(self.settings.baseline).datasets.get(self.name):
             return baseline.applied(report, accepted)
         return replace(report, notes=(*report.notes, "The baseline has no entry for this dataset."))
-
-
-def merged(parts: Iterable[Report]) -> Report:
-    """One report from those of several workers, which may each have run other probes."""
-    parts = sorted(parts, key=lambda part: (part.error is None, -len(part.probes)))
-    results = {probe.name: probe for part in parts for probe in part.probes}
-    names = [*(probe.name for probe in parts[0].probes if not probe.name.startswith(TRAINED)), *sorted(results)]
-    not_run = tuple(name for name in parts[0].not_run if name not in results)
-    report = replace(parts[0], probes=tuple(results[name] for name in dict.fromkeys(names)), not_run=not_run)
-    return replace(report, diagnosis=diagnose(report))

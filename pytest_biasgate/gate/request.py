@@ -24,6 +24,9 @@ class Request(NamedTuple):
         """The contrasted region, then its filtered probes."""
         return [self.contrasted, *(f"{self.contrasted}+{name}" for name in _CONTRASTS)] if self.contrasted else []
 
+    def trains(self, engine: str) -> bool:
+        return (self.study and engine == "train") or any(name.startswith(TRAINED) for name in self.rows)
+
     def frozen_probes(self, engine: str) -> list[str]:
         """All that the `fast` engine is asked for. A trained study needs it for the activation maps only."""
         studied = STUDY_GRID if engine == "fast" else ("full",)

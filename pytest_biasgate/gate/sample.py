@@ -10,11 +10,11 @@ from itertools import chain
 import numpy as np
 
 from pytest_biasgate.cache import key_of
+from pytest_biasgate.cores import usable_cores
 from pytest_biasgate.datasets.changes import new_paths
 from pytest_biasgate.datasets.dataset import Dataset, Entry, Read
 from pytest_biasgate.datasets.picture import Unreadable
 from pytest_biasgate.datasets.sampling import draw, sample_size
-from pytest_biasgate.engines.hardware import usable_cores
 from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.settings import Settings
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 import cv2
 from threadpoolctl import threadpool_limits
 
-from pytest_biasgate.engines.hardware import usable_cores
+from pytest_biasgate.cores import usable_cores
 
 T = TypeVar("T")
 _MOST_HEADS_AT_ONCE = 4  # each holds a copy of its features

@@ -2,8 +2,8 @@
 
 import math
 import tempfile
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +11,9 @@ import numpy as np
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.cache import Cache, key_of
 from pytest_biasgate.datasets.picture import Picture
-from pytest_biasgate.engines.hardware import detect
-from pytest_biasgate.engines.recipe import Job
-from pytest_biasgate.engines.worker import worker_for
+from pytest_biasgate.engines.hardware import keras_runtime
+from pytest_biasgate.engines.recipe import Job, Recipe
+from pytest_biasgate.engines.worker import Worker, worker_for
 from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.gate.cohort import Cohort
 from pytest_biasgate.gate.darkroom import Darkroom
@@ -40,87 +40,78 @@ def one_split(cohort: Cohort) -> Design:
     )
 
 
+@dataclass(frozen=True)
 class Trainer:
-    def __init__(self, cohort: Cohort, darkroom: Darkroom, cache: Cache, settings: Settings, key: str) -> None:
-        self._cohort, self._darkroom, self._cache, self._settings = cohort, darkroom, cache, settings
-        self._worker = worker_for(detect(settings.device), is_training=True)
-        self._design = one_split(cohort)
-        self._test = self._design.of(self._design.scored)
-        self._recipe = (
-            settings.epochs,
-            settings.batch_size,
-            settings.learning_rate,
-            settings.input_size,
-            settings.flips,
-        )
-        self._key = key
+    cohort: Cohort
+    darkroom: Darkroom
+    cache: Cache
+    settings: Settings
+    key: str  # stands for the cohort's images
 
     def held_out(self, probe: Probe) -> HeldOut:
-        scores, test = self._scores(probe, None), self._test
-        null = shuffles(test, _SHUFFLES, self._settings.seed)
+        scores, test = self._scores(probe), self._test
+        null = shuffles(test, _SHUFFLES, self.settings.seed)
         effect = design_effect(test.labels, null, np.broadcast_to(scores.argmax(axis=1), null.shape), test.classes)
         return HeldOut(probe.views[0].name, test, scores, max(effect, 1))
 
     def can_learn(self, probe: Probe, limit: float) -> bool:
         """Whether the same recipe gets over the limit on the same view when a cue is planted in it."""
+        goal = max(limit, 0.5 + 0.5 / self._test.classes)
+        return self._accuracy(self._scores(probe, goal)) > goal
 
-        def has_learnt(scores: Array) -> bool:
-            return balanced_accuracy(self._test.labels, scores.argmax(axis=1), self._test.classes) > max(
-                limit, 0.5 + 0.5 / self._test.classes
-            )
+    @cached_property
+    def _design(self) -> Design:
+        return one_split(self.cohort)
 
-        return has_learnt(self._scores(probe, has_learnt, limit))
+    @cached_property
+    def _test(self) -> Design:
+        return self._design.of(self._design.scored)
 
-    def _scores(self, probe: Probe, control: Callable[[Array], bool] | None, limit: float | None = None) -> Array:
+    def _accuracy(self, scores: Array) -> float:
+        return balanced_accuracy(self._test.labels, scores.argmax(axis=1), self._test.classes)
+
+    def _scores(self, probe: Probe, goal: float | None = None) -> Array:
+        """With a goal, a cue is planted, and training stops at that accuracy."""
+        runtime, design = keras_runtime(self.settings.device), self._design
+        recipe = Recipe(*(getattr(self.settings, name) for name in Recipe._fields))
+
         def train() -> bytes:
+            (worker := worker_for(runtime)).start()
             with tempfile.TemporaryDirectory(prefix="biasgate-", ignore_cleanup_errors=True) as folder:
-                self._worker.start()
-                scored = self._design.scored
                 views = self._write_views(probe, Path(folder, "views.npy"))
-                job = Job(
-                    views,
-                    self._design.labels,
-                    np.flatnonzero(~scored),
-                    np.flatnonzero(scored),
-                    *self._recipe,
-                    self._settings.seed,
-                )
-                return self._train(probe.name, replace(job, is_control=bool(control)), control).tobytes()
+                train, test = np.flatnonzero(~design.scored), np.flatnonzero(design.scored)
+                worker.call("trainer.start", Job(views, design.labels, train, test, recipe, is_control=bool(goal)))
+                return self._train(worker, probe.name, goal).tobytes()
 
-        key = key_of("trained", self._key, probe.name, self._recipe, limit)
-        stored = self._cache.remember(key, train) if probe.is_built_in else train()
+        key = key_of("trained", self.key, runtime, probe.name, recipe, goal)
+        stored = self.cache.remember(key, train) if probe.is_built_in else train()
         return np.frombuffer(stored, np.float32).reshape(len(self._test.labels), -1)
 
-    def _train(self, name: str, job: Job, is_done: Callable[[Array], bool] | None) -> Array:
-        name += " with a planted cue" if is_done else ""
-        self._worker.call("trainer.start", job)
-        if seconds := self._worker.call("trainer.seconds_an_epoch"):
-            minutes = math.ceil(seconds * job.epochs / 60)
+    def _train(self, worker: Worker, name: str, goal: float | None) -> Array:
+        name, epochs = f"{name} with a planted cue" if goal else name, self.settings.epochs
+        if seconds := worker.call("trainer.seconds_an_epoch"):
+            minutes = math.ceil(seconds * epochs / 60)
             duration = f"{minutes} min" if minutes < 120 else f"{minutes / 60:.1f} hours"
-            announce(f"training {name} on a CPU is expected to take {'up to' if is_done else 'about'} {duration}.")
-        for _ in tracked(range(job.epochs), job.epochs, f"Training {name}"):
-            if not math.isfinite(self._worker.call("trainer.epoch")):
+            announce(f"training {name} on a CPU is expected to take {'up to' if goal else 'about'} {duration}.")
+        for _ in tracked(range(epochs), epochs, f"Training {name}"):
+            if not math.isfinite(worker.call("trainer.epoch")):
                 raise BiasgateError(f"Training {name} diverged, so it says nothing. Lower learning-rate.")
-            if is_done and is_done(scores := self._worker.call("trainer.scores")):
+            if goal and self._accuracy(scores := worker.call("trainer.scores")) > goal:
                 return np.asarray(scores)
-        return np.asarray(self._worker.call("trainer.scores"))
+        return np.asarray(worker.call("trainer.scores"))
 
     def _write_views(self, probe: Probe, file: Path) -> Path:
         """On disk, so that memory does not grow with the sample. A patch stays small until it is on the device."""
-        size, entries = self._settings.input_size, self._cohort.entries
+        size, entries = self.settings.input_size, self.cohort.entries
 
         def cut(picture: Picture) -> Array:
             view = probe.views[0].cut(picture)
             return as_rgb(resized(view, size) if max(view.shape[:2]) > min(size, LARGEST_VIEW) else view)
 
         views = None
-        for row, made in enumerate(
-            tracked(self._darkroom.map(lambda _: [cut], entries), len(entries), "Reading images")
-        ):
-            if not isinstance(made, list):
-                raise BiasgateError("An image changed while the gate was running.")
+        for row, (view,) in enumerate(tracked(self.darkroom.again([cut], entries), len(entries), "Reading images")):
             if views is None:
-                side = size if probe.name.startswith("full") else len(made[0])
+                side = size if probe.name.startswith("full") else len(view)
                 views = np.lib.format.open_memmap(file, "w+", np.float16, (len(entries), side, side, 3))
-            views[row] = resized(made[0], views.shape[1])
+            views[row] = resized(view, views.shape[1])
         return file

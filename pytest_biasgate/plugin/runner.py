@@ -1,33 +1,18 @@
 """Runs the gate for test items, and sends what it finds along with their test reports."""
 
-import json
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import NoReturn
 
-import msgspec
 import pytest
 
 from pytest_biasgate.datasets.dataset import Dataset
 from pytest_biasgate.gate.gate import Gate
+from pytest_biasgate.plugin.messages import Message, attach
 from pytest_biasgate.registry import Registry
 from pytest_biasgate.reports import wording
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.verdict.report import ProbeResult, Report
-
-
-class Message(msgspec.Struct, frozen=True):
-    """What a test report carries to the summary. With no report, it says only that something was measured."""
-
-    origin: str  # messages of one origin are parts of one report
-    report: Report | None
-    targets: tuple[tuple[str, str], ...]
-    updates: str | None  # the baseline to write
-    misused: bool
-
-
-def received(test_report: pytest.TestReport) -> list[Message]:
-    return [msgspec.convert(json.loads(text), Message) for text in getattr(test_report, "biasgate", ())]
 
 
 def fail(message: str) -> NoReturn:
@@ -37,7 +22,7 @@ def fail(message: str) -> NoReturn:
 class Runner:
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
         self.config, self.settings = config, settings
-        self._outbox: list[str] = []
+        self._outbox: list[Message] = []
 
     def registry(self) -> Registry:
         """Built when needed, since conftests load as collection goes on."""
@@ -58,13 +43,14 @@ class Runner:
     def send(self, report: Report | None, settings: Settings, origin: str, *, misused: bool = False) -> None:
         targets = tuple((kind, str(path)) for kind, path in settings.report)
         updates = str(settings.baseline) if settings.update else None
-        self._outbox.append(json.dumps(msgspec.to_builtins(Message(origin, report, targets, updates, misused))))
+        self._outbox.append(Message(origin, report, targets, updates, misused))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         test_report = yield
         if self._outbox:
-            test_report.biasgate, self._outbox = self._outbox, []  # type: ignore[attr-defined]
+            attach(self._outbox, test_report)
+            self._outbox.clear()
         return test_report
 
 

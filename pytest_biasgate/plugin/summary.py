@@ -9,8 +9,8 @@ import pytest
 
 from pytest_biasgate.datasets.changes import file_at_revision
 from pytest_biasgate.errors import BiasgateError
-from pytest_biasgate.gate.gate import merged
-from pytest_biasgate.plugin.runner import Message, Runner, received
+from pytest_biasgate.plugin.messages import Message, received, whole_reports
+from pytest_biasgate.plugin.runner import Runner
 from pytest_biasgate.reports import github, terminal, wording
 from pytest_biasgate.reports.outputs import write_reports
 from pytest_biasgate.verdict import baseline
@@ -62,7 +62,7 @@ class Summary:
     def _conclude(self) -> None:
         targets: dict[tuple[str, Path], list[Report]] = {target: [] for target in self._runner.settings.report}
         updates = defaultdict(list)
-        for report, message in self._whole_reports():
+        for report, message in whole_reports(self._messages):
             self._reports.append(report)
             for target in {*self._runner.settings.report, *((kind, Path(path)) for kind, path in message.targets)}:
                 targets.setdefault(target, []).append(report)
@@ -79,16 +79,6 @@ class Summary:
             self._lines.append(f"Accepted {wording.some([r.name for r in reports])} in {path}. Commit that file.")
         for report in self._reports:
             self._runner.registry().hook.pytest_biasgate_report(report=report)
-
-    def _whole_reports(self) -> list[tuple[Report, Message]]:
-        """In an order that does not depend on which worker finished first."""
-        parts, messages = defaultdict(list), {}
-        for message in self._messages:
-            if message.report:
-                key = message.report.name, message.origin
-                parts[key].append(message.report)
-                messages[key] = message
-        return [(merged(parts[key]), messages[key]) for key in sorted(parts)]
 
     def _find_loosenings(self) -> list[str]:
         path, since = self._runner.settings.baseline, self._runner.settings.since

@@ -1,0 +1,52 @@
+"""The frozen network's operations on a GPU, and the few things that differ between Keras's back ends."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import keras
+from keras import ops
+
+from pytest_biasgate.arrays import Array
+
+PIXELS_AT_ONCE = 2**21
+
+
+def rectified_convolution(kernel: Array, bias: Array) -> Callable[[Any], Any]:
+    return lambda maps: ops.relu(ops.conv(maps, kernel.transpose(2, 3, 1, 0), padding="same") + bias)
+
+
+def max_pool(maps: Any) -> Any:
+    return ops.max_pool(maps, 2, 2, padding="same")
+
+
+def mean_and_mean_square(maps: Any) -> tuple[Any, Any]:
+    return ops.mean(maps, axis=(1, 2)), ops.mean(maps * maps, axis=(1, 2))
+
+
+def compiled(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """One graph for batches of RGB images. On TensorFlow it serves every size."""
+    graph: Callable[[Any], Any]
+    if keras.backend.backend() == "jax":
+        import jax
+
+        graph = jax.jit(function)
+    else:
+        import tensorflow as tf
+
+        graph = tf.function(function, input_signature=[tf.TensorSpec([None, None, None, 3])], autograph=False)
+    return graph
+
+
+@functools.cache
+def gpu_capability() -> float | None:
+    """None where the back end sees no GPU."""
+    if keras.backend.backend() == "jax":
+        import jax
+
+        card = jax.devices()[0]
+        return float(getattr(card, "compute_capability", 0)) if card.platform == "gpu" else None
+    import tensorflow as tf
+
+    cards = tf.config.list_physical_devices("GPU")
+    return tf.config.experimental.get_device_details(cards[0]).get("compute_capability", [0])[0] if cards else None
