@@ -15,12 +15,12 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.datasets.dataset import Content
 from pytest_biasgate.datasets.dicom import decode_dicom
-from pytest_biasgate.datasets.listing import NOT_AN_IMAGE
 from pytest_biasgate.datasets.picture import MAX_PIXELS, Decoded, Header, Unreadable, refuse_if_huge
-from pytest_biasgate.datasets.signatures import LFS_ADVICE, LFS_POINTER, is_dicom
+from pytest_biasgate.datasets.signatures import LFS_ADVICE, LFS_POINTER, NOT_AN_IMAGE, is_dicom
 from pytest_biasgate.errors import BiasgateError
 
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "PPM", "AVIF", "JPEG2000")
+_PIXELS_AT_ONCE = 2**18
 _DIRECT_MODES = ("L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B")
 # For each EXIF orientation: whether to transpose, then the steps through rows and columns.
 _UPRIGHT = {
@@ -111,11 +111,27 @@ def _from_file(content: bytes) -> Decoded:
         pixels = np.asarray(cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED))
         pixels = pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
     elif image.mode in _DIRECT_MODES:
-        pixels = np.asarray(image)
+        pixels = _as_array(image)
     else:
-        pixels = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+        pixels = _as_array(in_colour(image))
     transposed, down, across = _UPRIGHT.get(exif.get(ExifTags.Base.Orientation, 1), (False, 1, 1))
     return Decoded((pixels.swapaxes(0, 1) if transposed else pixels)[::down, ::across], header)
+
+
+def in_colour(image: Image.Image) -> Image.Image:
+    return image.convert("RGBA" if image.has_transparency_data else "RGB")
+
+
+def _as_array(image: Image.Image) -> Array:
+    """A large image goes over in strips, since Pillow would copy all of it twice on the way."""
+    rows = max(1, _PIXELS_AT_ONCE // image.width)
+    if image.height <= rows:
+        return np.asarray(image)
+    pixel = np.asarray(image.crop((0, 0, 1, 1)))
+    pixels = np.empty((image.height, image.width, *pixel.shape[2:]), pixel.dtype)
+    for top in range(0, image.height, rows):
+        pixels[top : top + rows] = image.crop((0, top, image.width, min(top + rows, image.height)))
+    return pixels
 
 
 def _bits(image: Any, content: bytes) -> int:

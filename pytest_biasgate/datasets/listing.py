@@ -4,9 +4,10 @@ import os
 from collections import defaultdict
 from pathlib import Path
 
+from pytest_biasgate.datasets.decoding import looks_like_image
+from pytest_biasgate.datasets.signatures import NOT_AN_IMAGE
 from pytest_biasgate.errors import BiasgateError, Skipped
 
-NOT_AN_IMAGE = "not an image"
 _CLUTTER = frozenset({"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"})
 # A file that claims to be an image counts as broken if it cannot be read, even in a format that is not supported.
 _IMAGE_SUFFIXES = frozenset(
@@ -68,7 +69,5 @@ def sort_images(root: Path, files: list[str]) -> tuple[list[str], list[Skipped]]
 
 
 def _holds_images(root: Path, paths: list[str]) -> bool:
-    from pytest_biasgate.datasets.decoding import looks_like_image
-
     spread = sorted(paths)[:: max(1, len(paths) // _FILES_TRIED_PER_SUFFIX)]
     return any(looks_like_image(root / path) for path in spread)

@@ -10,6 +10,7 @@ import numpy as np
 
 from pytest_biasgate.datasets.columns import find_column, read_entries
 from pytest_biasgate.datasets.dataset import Content, Dataset, Entry, numbered, row_of, split_named, text_of
+from pytest_biasgate.datasets.decoding import in_colour
 from pytest_biasgate.datasets.parquet import class_names
 from pytest_biasgate.datasets.spool import Spool
 from pytest_biasgate.errors import BiasgateError
@@ -117,5 +118,5 @@ def _content(image: Any) -> Content:
     if isinstance(image, str | Path):
         return Path(image).read_bytes() if Path(image).is_file() else b""
     if getattr(image, "mode", None) in ("P", "PA", "CMYK", "YCbCr"):
-        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+        image = in_colour(image)
     return image if isinstance(image, bytes) else np.asarray(image)

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from pytest_biasgate.arrays import Array
@@ -58,7 +57,7 @@ class Scale(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """RGB in 0–255: bytes for 8-bit files, and floats, with all their detail, for deeper ones."""
+    """RGB or grey in 0–255: bytes for 8-bit files, and floats, with all their detail, for deeper ones."""
 
     pixels: Array
     header: Header
@@ -87,10 +86,8 @@ def develop(decoded: Decoded, scale: Scale | None, roi: tuple[float, ...] | None
         np.nan_to_num(pixels, copy=False, posinf=255, neginf=0)
     if alpha is not None:
         pixels = _over_white(pixels, alpha)
-    if pixels.shape[2] == 1:
-        pixels = cv2.cvtColor(np.ascontiguousarray(pixels), cv2.COLOR_GRAY2RGB)
     header = decoded.header._replace(width=pixels.shape[1], height=pixels.shape[0])
-    return Picture(np.ascontiguousarray(pixels), header, seed)
+    return Picture(np.ascontiguousarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), header, seed)
 
 
 def _full_range(pixels: Array) -> float:

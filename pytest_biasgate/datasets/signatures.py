@@ -1,5 +1,6 @@
 """Files that are known by their first bytes."""
 
+NOT_AN_IMAGE = "not an image"
 LFS_POINTER = b"version https://git-lfs"
 LFS_ADVICE = (
     "The dataset holds Git LFS pointers in place of its files. Run `git lfs pull`, "

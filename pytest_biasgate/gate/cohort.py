@@ -10,7 +10,8 @@ import numpy as np
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.datasets.copies import copy_pairs, joined
 from pytest_biasgate.datasets.dataset import Entry
-from pytest_biasgate.datasets.listing import NOT_AN_IMAGE, claims_to_be_image
+from pytest_biasgate.datasets.listing import claims_to_be_image
+from pytest_biasgate.datasets.signatures import NOT_AN_IMAGE
 from pytest_biasgate.errors import BiasgateError, Skipped
 from pytest_biasgate.gate.features import MEASURES, THUMBNAIL, Features
 from pytest_biasgate.gate.sample import Sample, scored_split, span_splits

@@ -13,8 +13,8 @@ from pytest_biasgate.engines.fast import Network
 from pytest_biasgate.engines.heads import fitted, prepared
 from pytest_biasgate.gate.cohort import Cohort
 from pytest_biasgate.gate.darkroom import Darkroom
-from pytest_biasgate.probes.catalogue import as_rgb, network_input
-from pytest_biasgate.probes.views import LARGEST_VIEW, Probe, View, resized
+from pytest_biasgate.probes.catalogue import network_input
+from pytest_biasgate.probes.views import LARGEST_VIEW, Probe, View, as_rgb, resized
 from pytest_biasgate.verdict.report import Attention, Sheet
 
 _SIDE = LARGEST_VIEW
@@ -48,7 +48,7 @@ def contact_sheets(
 def _tile(view: View, picture: Picture) -> Array:
     if view.learner == "network":
         return cv2.resize(network_input(view.cut(picture)), (_SIDE, _SIDE), interpolation=cv2.INTER_NEAREST)
-    tile = resized(picture.pixels, _SIDE).copy()
+    tile = as_rgb(resized(picture.pixels, _SIDE)).copy()
     tile[_SIDE // 4 : -_SIDE // 4, _SIDE // 4 : -_SIDE // 4] = 128
     return tile
 

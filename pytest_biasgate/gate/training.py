@@ -19,8 +19,7 @@ from pytest_biasgate.gate.cohort import Cohort
 from pytest_biasgate.gate.darkroom import Darkroom
 from pytest_biasgate.gate.progress import announce, tracked
 from pytest_biasgate.gate.sample import scored_split
-from pytest_biasgate.probes.catalogue import as_rgb
-from pytest_biasgate.probes.views import LARGEST_VIEW, Probe, resized
+from pytest_biasgate.probes.views import LARGEST_VIEW, Probe, as_rgb, resized
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.verdict.folds import FOLDS, Design, given_split, groups_per_class, shuffles
 from pytest_biasgate.verdict.judge import HeldOut

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
-import cv2
 import numpy as np
 
 from pytest_biasgate.arrays import Array
@@ -13,7 +12,7 @@ from pytest_biasgate.errors import BiasgateError, SettingError
 from pytest_biasgate.probes.filters import pytest_biasgate_filters
 from pytest_biasgate.probes.patches import whole_scramble
 from pytest_biasgate.probes.regions import PATCH_TOLERANCE, REGIONS, fixed
-from pytest_biasgate.probes.views import LARGEST_VIEW, Cut, Filter, Probe, Region, View, resized
+from pytest_biasgate.probes.views import LARGEST_VIEW, Cut, Filter, Probe, Region, View, as_rgb, resized
 
 # Starts the names of plugins' views. Their code can change unseen, so they are never cached.
 FOREIGN = "plugin/"
@@ -75,10 +74,6 @@ def _is_built_in(region: object, name: str, filters: Sequence[Filter]) -> bool:
     return region is REGIONS.get(name) and modules <= {pytest_biasgate_filters.__module__}
 
 
-def as_rgb(pixels: Array) -> Array:
-    return cv2.merge([pixels] * 3) if pixels.ndim == 2 else pixels
-
-
 def network_input(view: Array) -> Array:
     """Shrinking comes after the filters, so that they work at the file's own resolution."""
     return as_rgb(resized(view, LARGEST_VIEW) if max(view.shape[:2]) > LARGEST_VIEW else view.copy())
@@ -90,12 +85,12 @@ def _filtered_view(cut: Cut, filters: Sequence[Filter], picture: Picture) -> Arr
 
 def _view_of_filtered(cut: Cut, filters: Sequence[Filter], picture: Picture) -> Array:
     pixels = _filtered_view(lambda whole: whole.pixels, filters, picture)
-    return cut(replace(picture, pixels=as_rgb(pixels).astype(np.float32)))
+    return cut(replace(picture, pixels=pixels.astype(np.float32)))
 
 
 def _guarded(name: str, cut: Cut, picture: Picture) -> Array:
-    """A plugin's function gets pixels of its own to change, and cannot pass the gate by returning nothing."""
-    view = np.asarray(cut(replace(picture, pixels=picture.pixels.copy())), np.float32)
+    """A plugin's function gets RGB pixels of its own to change, and cannot pass the gate by returning nothing."""
+    view = np.asarray(cut(replace(picture, pixels=as_rgb(picture.pixels).copy())), np.float32)
     if not view.size or not np.isfinite(view).all() or (view.ndim > 2 and view.shape[2:] != (3,)):
         raise BiasgateError(f"The probe {name!r} must give a finite RGB or grey image; it gave shape {view.shape}.")
     return view

@@ -7,12 +7,11 @@ import numpy as np
 import pywt
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.probes.views import Filter
+from pytest_biasgate.probes.views import Filter, as_grey
 
 
 def grey(pixels: Array) -> Array:
-    levels = pixels.astype(np.float32)
-    return cv2.cvtColor(levels, cv2.COLOR_RGB2GRAY) if levels.ndim == 3 else levels
+    return as_grey(pixels.astype(np.float32))
 
 
 def median(pixels: Array) -> Array:

@@ -18,8 +18,9 @@ _VISIBLE = {False: MARGIN, True: _DEPTH < 3}  # by whether the image is small
 _STRENGTH = np.linspace(0, 1, 256, dtype=np.float32) ** 1.5
 _RADIUS = np.hypot(_rows - (GRID - 1) / 2, _columns - (GRID - 1) / 2) / (GRID / 2)
 _STROKE = np.ones((5, 5), np.uint8)
-# The way from each level to white, lengthened so that a faint stroke on near-white is not ink.
-_HEADROOM = (279 - np.arange(256)).clip(max=255).astype(np.uint8)
+_STROKE_REACH = len(_STROKE) - 1
+_HEADROOM = np.array([24.0])  # added to the way to black, so that a faint stroke on near-black is not ink
+_PIXELS_AT_ONCE = 2**19  # more would leave the CPU's cache
 
 ZONES = ("top left", "top", "top right", "left", "right", "bottom left", "bottom", "bottom right")
 _ninth = (_rows * 3 // GRID * 3 + _columns * 3 // GRID)[MARGIN]
@@ -45,15 +46,33 @@ def _surround_weights(small: bool) -> Array:
     return np.dstack([visible / (cv2.blur(visible, (7, 7)) + 1e-6)] * 4)
 
 
-def _cell_maxima(pixels: Array) -> Array:
-    cell = np.ones([-(-side // GRID) for side in pixels.shape[:2]], np.uint8)
-    return cv2.resize(cv2.dilate(pixels, cell, anchor=(0, 0)), (GRID, GRID), interpolation=cv2.INTER_NEAREST)
+@functools.lru_cache(maxsize=256)
+def _cell_lines(side: int) -> Array:
+    """The rows, or the columns, of each cell. All cells are as large, so neighbours may share a line."""
+    return np.arange(GRID)[:, None] * side // GRID + np.arange(-(-side // GRID))
+
+
+def _cell_maxima(pixels: Array, rows: Array) -> Array:
+    """Of the cells that lie across these rows of `_cell_lines`."""
+    for lines in (rows, _cell_lines(pixels.shape[1])):
+        pixels = cv2.transpose(pixels.take(lines.T, axis=0).max(axis=0))
+    return pixels
 
 
 def _ink(grey: Array) -> Array:
-    """How much of the way from its background to white each thin stroke goes. Burnt-in text goes nearly all."""
-    background = cv2.morphologyEx(grey, cv2.MORPH_OPEN, _STROKE)
-    return cv2.divide(grey - background, cv2.LUT(background, _HEADROOM), scale=255)
+    """How much of the way from its background to black each thin stroke goes. Burnt-in text goes nearly all."""
+    background = cv2.morphologyEx(grey, cv2.MORPH_CLOSE, _STROKE)
+    return cv2.divide(background - grey, cv2.add(background, _HEADROOM), scale=255)
+
+
+def _ink_by_cell(grey: Array) -> Array:
+    """The strongest light and dark stroke of each cell."""
+    bands = []
+    for rows in np.split(_cell_lines(len(grey)), GRID if grey.size > _PIXELS_AT_ONCE else 1):
+        top = max(rows[0, 0] - _STROKE_REACH, 0)
+        band = grey[top : rows[-1, -1] + _STROKE_REACH + 1]
+        bands.append(cv2.merge([_cell_maxima(_ink(side), rows - top) for side in (~band, band)]))
+    return np.concatenate(bands)
 
 
 def strokes(picture: Picture) -> Array:
@@ -63,7 +82,7 @@ def strokes(picture: Picture) -> Array:
     that wander: the strongest cell, if the margin is smooth enough for that to mean something.
     """
     scales = (as_bytes(grey_of(picture)), as_bytes(halved_grey(picture)))
-    inks = cv2.merge([_cell_maxima(_ink(side)) for grey in scales for side in (grey, ~grey)])
+    inks = cv2.merge([_ink_by_cell(grey) for grey in scales])
     visible = _VISIBLE[is_small(picture.pixels)].view(np.uint8)
     strength = cv2.LUT(cv2.copyTo(inks, visible), _STRENGTH)
     prominence = strength - cv2.blur(strength, (7, 7)) * _surround_weights(is_small(picture.pixels))
@@ -77,12 +96,13 @@ def strokes(picture: Picture) -> Array:
 def levels(picture: Picture) -> Levels:
     """Extremes, not averages: most scenes have a highlight and a shadow, so these follow exposure and balance."""
     visible, pixels = _VISIBLE[is_small(picture.pixels)], halved(picture)
-    lightest = _cell_maxima(pixels).reshape(-1, 3).T[:, visible.ravel()].astype(np.float32, order="C")
+    lightest, darkest = (_cell_maxima(side, _cell_lines(len(side)))[visible] for side in (pixels, 255 - pixels))
+    lightest = lightest.T.astype(np.float32, order="C")
     red, green, blue = (lightest.max(axis=1) + 1).tolist()
     peaks, radius, white = lightest.max(axis=0), _RADIUS[visible], max(red, green, blue)
     return Levels(
         white=white - 1,
-        black=255 - _cell_maxima(255 - pixels).reshape(-1, 3).compress(visible.ravel(), axis=0).max(),
+        black=255 - darkest.max(),
         red_of_white=red / green,
         blue_of_white=blue / green,
         strongest_colour=(peaks - lightest.min(axis=0)).max(),

@@ -9,7 +9,7 @@ import numpy as np
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.datasets.picture import Picture
 from pytest_biasgate.probes.patches import CORNERS, corner_of, patch_side
-from pytest_biasgate.probes.views import grey_of, is_small, once
+from pytest_biasgate.probes.views import as_rgb, grey_of, is_small, once
 
 _TILE = 16  # JPEG's grid, with its colour at half resolution
 _MOST_TILES = 64
@@ -52,15 +52,16 @@ def _margin_tiles(height: int, width: int) -> tuple[Array, Array]:
 
 @once
 def _tiles(picture: Picture) -> _Tiles:
-    height, width, _ = picture.pixels.shape
+    height, width = picture.pixels.shape[:2]
     if is_small(picture.pixels):
         side = patch_side(height, width)
-        patches = np.array([corner_of(picture.pixels, where, side) for where in CORNERS])
+        patches = np.array([as_rgb(corner_of(picture.pixels, where, side)) for where in CORNERS])
         pixels = np.pad(patches, [(0, 0), (0, _TILE - side), (0, _TILE - side), (0, 0)], "symmetric")
     else:
         rows, columns = _margin_tiles(height, width)
         whole = picture.pixels[: height - height % _TILE, : width - width % _TILE]
-        pixels = whole.reshape(height // _TILE, _TILE, width // _TILE, _TILE, 3)[rows, :, columns]
+        chosen = whole.reshape(height // _TILE, _TILE, width // _TILE, -1)[rows, :, columns]
+        pixels = as_rgb(chosen.reshape(-1, _TILE, *whole.shape[2:])).reshape(-1, _TILE, _TILE, 3)
     planes = (_BRIGHTNESS_AND_COLOUR @ pixels.reshape(-1, 3).astype(np.float32).T).reshape(2, -1, _TILE, _TILE)
     terms = planes.reshape(2, -1, 2, 8, 2, 8).swapaxes(3, 4).reshape(2, -1, 64) @ _BLOCK_TRANSFORM.T
     energy = terms**2 @ _BANDS

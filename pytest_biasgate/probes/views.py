@@ -86,15 +86,23 @@ def resized(pixels: Array, side: int) -> Array:
     return cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
+def as_rgb(pixels: Array) -> Array:
+    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels
+
+
+def as_grey(pixels: Array) -> Array:
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
+
+
 @once
 def grey_of(picture: Picture) -> Array:
-    return cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY)
+    return as_grey(picture.pixels)
 
 
 @once
 def standard(picture: Picture) -> Array:
-    """The picture at the paper's 224×224."""
-    return resized(picture.pixels, 224)
+    """The picture in RGB, at the paper's 224×224."""
+    return as_rgb(resized(picture.pixels, 224))
 
 
 @once
@@ -104,7 +112,7 @@ def halved(picture: Picture) -> Array:
 
 @once
 def halved_grey(picture: Picture) -> Array:
-    return cv2.cvtColor(halved(picture), cv2.COLOR_RGB2GRAY)
+    return as_grey(halved(picture))
 
 
 def is_small(pixels: Array) -> bool:

@@ -107,10 +107,10 @@ def _one_against_rest(
     groups = groups_per_class(design.labels, design.groups, count)
     separations, z_scores = np.zeros((2, len(views), count))
     for row, view in enumerate(views):
-        for column in range(count):
-            separation, z = statistics.against_rest(view.scores[:, column], (design.labels == column) * 1, 2)
-            inflation = max(2, view.design_effect, sizes[column] / groups[column])
-            separations[row, column], z_scores[row, column] = separation[1], z[1] / np.sqrt(inflation)
+        for k, scores in enumerate(view.scores.T):
+            (separation,), (z,) = statistics.against_rest(scores, (design.labels == k) - 1, 1)
+            inflation = max(2, view.design_effect, sizes[k] / groups[k])
+            separations[row, k], z_scores[row, k] = separation, z / np.sqrt(inflation)
     accuracies = statistics.two_class_accuracy(separations.max(axis=0))
 
     limits = [None] * count

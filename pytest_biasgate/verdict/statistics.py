@@ -4,6 +4,8 @@ Cross-validated predictions are not independent, nor are the images of one group
 uses an effective number of images, found from how much the accuracy varies when labels are shuffled.
 """
 
+import functools
+
 import numpy as np
 from scipy.special import betainc, ndtr, ndtri
 
@@ -69,20 +71,27 @@ def paired_change(labels: Array, groups: Array, before: Array, after: Array) -> 
     return change, (change - half, change + half)
 
 
-def mid_ranks(values: Array) -> Array:
-    """Ranks as fractions between 0 and 1; ties share theirs."""
-    _, position, ties = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray((np.cumsum(ties) - ties / 2)[position] / len(values))
-
-
 def against_rest(values: Array, labels: Array, classes: int) -> tuple[Array, Array]:
-    """For each class against the others: the d′ that its AUC implies, and van der Waerden's z."""
-    ranks, sizes = mid_ranks(values), np.maximum(np.bincount(labels, minlength=classes), 1)
-    others = np.maximum(len(labels) - sizes, 1) / len(labels)
-    auc = 0.5 + (np.bincount(labels, ranks, classes) / sizes - 0.5) / others
-    normal = ndtri(ranks)
-    z = np.bincount(labels, normal - normal.mean(), classes) / (np.sqrt(sizes * others) * normal.std() + 1e-9)
+    """For each class against the others: the d′ that its AUC implies, and van der Waerden's z.
+
+    Rows that are labelled -1 count among the others only, and cost little.
+    """
+    distinct, ties = np.unique(values, return_counts=True)
+    half_ranks = 2 * np.cumsum(ties) - ties  # tied values share the middle of their ranks
+    normal = _normal_scores(len(values))[half_ranks]
+    normal -= ties @ normal / len(values)
+    rows = np.flatnonzero(labels >= 0)
+    own, places = labels[rows], np.searchsorted(distinct, values[rows])
+    sizes = np.maximum(np.bincount(own, minlength=classes), 1)
+    others = np.maximum(len(values) - sizes, 1) / len(values)
+    auc = 0.5 + (np.bincount(own, half_ranks[places], classes) / (2 * len(values) * sizes) - 0.5) / others
+    z = np.bincount(own, normal[places], classes) / (np.sqrt(sizes * others * (ties @ normal**2) / len(values)) + 1e-9)
     return np.sqrt(2) * ndtri(auc.clip(_SURE, 1 - _SURE)), z
+
+
+@functools.lru_cache(maxsize=8)
+def _normal_scores(count: int) -> Array:
+    return np.asarray(ndtri(np.arange(2 * count) / (2 * count)))
 
 
 def two_class_accuracy(separation: Array | float) -> Array:
