@@ -9,38 +9,36 @@ import pytest
 from scenes import shots, write_dataset, write_images
 
 from pytest_biasgate.cache import Cache
-from pytest_biasgate.engines.worker import Worker
+from pytest_biasgate.processes.worker import Worker
 
 
 @pytest.fixture
-def networked(monkeypatch):
-    """How many images each call sent through the network."""
-    counts, call = [], Worker.call
+def decoded(monkeypatch):
+    """The contents that were sent to be decoded."""
+    contents, call = [], Worker.call
 
-    def counting(self, function, *arguments):
-        if function == "vgg.features":
-            counts.append(len(arguments[-1]))
-        return call(self, function, *arguments)
+    def counting(self, task):
+        contents.extend(task.args[-1])
+        return call(self, task)
 
     monkeypatch.setattr(Worker, "call", counting)
-    return counts
+    return contents
 
 
-def test_only_changed_content_is_recomputed_and_figures_match_a_fresh_run(audit, tmp_path, networked):
+def test_only_changed_content_is_recomputed_and_figures_match_a_fresh_run(audit, tmp_path, decoded):
     data, settings = write_dataset(tmp_path / "data"), {"weights": "random", "cache_dir": tmp_path / "cache"}
     first = audit(data, **settings)
-    views = sum(networked) / first.images_used
-    networked.clear()
+    decoded.clear()
     for file in data.rglob("*.png"):
         os.utime(file, (1, 1))
     assert audit(data, **settings) == first
-    assert not networked
+    assert not decoded
 
     write_images(data / "nut", shots("other")[:3])
     for file in data.rglob("*.png"):
         os.utime(file, (1, 1))
     changed = audit(data, **settings)
-    assert sum(networked) == 3 * views
+    assert len(decoded) == 3
     assert changed.probes != first.probes
     assert changed == audit(data, weights="random", cache_dir=tmp_path / "fresh")
 
@@ -50,9 +48,9 @@ def test_what_changes_a_feature_changes_the_key(audit, clean, setting):
     assert audit(clean, **setting).probe("crop").confusion != audit(clean).probe("crop").confusion
 
 
-def test_an_unchanged_dataset_starts_no_network(audit, clean, monkeypatch):
+def test_an_unchanged_dataset_starts_no_worker(audit, clean, monkeypatch):
     first = audit(clean)
-    monkeypatch.setattr(Worker, "start", None)
+    monkeypatch.setattr(Worker, "call", None)
     assert audit(clean) == first
 
 

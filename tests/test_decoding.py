@@ -16,6 +16,7 @@ from scenes import as_bytes, encoded, labelled, shots, write_dataset
 from pytest_biasgate import Dataset
 from pytest_biasgate.datasets.decoding import decode, quiet_decoding, survey
 from pytest_biasgate.datasets.picture import Scale, Unreadable, develop
+from pytest_biasgate.probes.views import as_rgb
 
 IMAGE = shots("gear")[0][:, :96]
 DEEP = np.arange(4096, dtype=np.uint16).reshape(64, 64)
@@ -71,7 +72,7 @@ def test_a_transparent_corner_is_not_black():
     ids=lambda _: "",
 )
 def test_deep_images_keep_every_level(content):
-    np.testing.assert_allclose(pixels(content)[..., 1], DEEP * (255 / 4095), atol=1e-3)
+    np.testing.assert_allclose(as_rgb(pixels(content))[..., 1], DEEP * (255 / 4095), atol=1e-3)
 
 
 def test_deep_colour_keeps_its_channel_order():
@@ -183,3 +184,9 @@ def test_a_damaged_file_gives_pixels_or_a_reason(form, at, junk, is_cut):
     except Unreadable as reason:
         outcome = str(reason)
     assert outcome in (3, "empty", "not an image", "truncated or damaged") or "megapixels" in outcome
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA", "I;16", "F"])
+def test_a_large_image_arrives_whole(mode):
+    image = Image.fromarray(np.tile(IMAGE[..., 0], (7, 9))).convert(mode)
+    np.testing.assert_array_equal(decode(encoded(image, "TIFF")).pixels, image)

@@ -12,15 +12,18 @@ from safetensors.numpy import save_file
 from scenes import shots
 
 from pytest_biasgate.cache import Cache
-from pytest_biasgate.engines import fast
-from pytest_biasgate.engines.fast import Network
+from pytest_biasgate.engines import model
 from pytest_biasgate.engines.hardware import keras_runtime
 from pytest_biasgate.engines.weights import LAYERS, load_weights
 from pytest_biasgate.settings import Settings
 
 
-def features(cache_dir, images, layers=7):
-    return np.array(Network(Settings(), Cache(cache_dir)).features(layers, images), np.float32)
+def network(cache_dir):
+    return model.Model(Settings(), Cache(cache_dir)).network(7)
+
+
+def features(cache_dir, images, depth=7):
+    return np.array(network(cache_dir).features(depth, images), np.float32)
 
 
 def in_pytorch(cache_dir, images):
@@ -49,11 +52,11 @@ def test_keras_gives_the_same_features_and_maps(cache_dir, monkeypatch, backend)
     images = np.array(shots("gear")[:6])[:, 30:51, 30:50]
 
     def results():
-        return [features(cache_dir, images), *Network(Settings(), Cache(cache_dir)).activations(7, images)]
+        return [features(cache_dir, images), *network(cache_dir).activations(7, images)]
 
     usual = results()
     monkeypatch.setenv("KERAS_BACKEND", backend)
-    monkeypatch.setattr(fast, "frozen_runtime", keras_runtime)  # as with device=gpu, but with no need of a card
+    monkeypatch.setattr(model, "frozen_runtime", keras_runtime)  # as with device=gpu, but with no need of a card
     for values, expected in zip(results(), usual, strict=True):
         np.testing.assert_allclose(values, expected, rtol=0.005, atol=0.02)
 
@@ -113,4 +116,4 @@ def test_only_training_needs_tensorflow(gate, pytester, clean):
     pytester.makepyfile(tensorflow="raise SystemExit('imported')", keras="raise SystemExit('imported')")
     assert gate(dataset=clean, seed=99, subprocess=True).status == 0
     broken = gate(dataset=clean, seed=99, engine="train", probes="crop", subprocess=True)
-    assert broken.report["error"] == "The network's process stopped: imported"
+    assert broken.report["error"] == "A worker process stopped: imported"

@@ -9,7 +9,9 @@ from scipy import ndimage
 
 from pytest_biasgate.datasets.decoding import decode
 from pytest_biasgate.datasets.picture import develop
+from pytest_biasgate.probes import margin
 from pytest_biasgate.probes.noise import grain
+from pytest_biasgate.probes.views import as_rgb
 from pytest_biasgate.registry import Registry
 from pytest_biasgate.settings import DEFAULT_PROBES
 
@@ -136,5 +138,21 @@ def test_the_middle_of_the_image_is_never_seen(name):
 def test_any_probe_on_any_image_gives_finite_views_of_one_shape(height, width, level, deep, name, filters):
     image = np.random.default_rng(0).integers(0, level + 1, (height, width), np.uint16 if deep else np.uint8)
     for view, usual in zip(views(name + filters, image), views(name + filters), strict=True):
-        assert view.shape == usual.shape
+        assert np.shape(view)[:2] == np.shape(usual)[:2]
         assert np.isfinite(view).all()
+
+
+@pytest.mark.parametrize("name", [*DEFAULT_PROBES[:-1], "crop+grey", "crop+fourier", "full", "noise+median"])
+def test_a_grey_image_gives_the_views_of_its_rgb_twin(name):
+    for view, twin in zip(views(name, IMAGE[..., 0]), views(name, IMAGE[..., [0, 0, 0]]), strict=True):
+        np.testing.assert_allclose(view if np.ndim(view) == np.ndim(twin) else as_rgb(view), twin, atol=0.01)
+
+
+@settings(derandomize=True, deadline=None, max_examples=20)
+@given(height=st.integers(64, 400), width=st.integers(64, 400))
+def test_the_margin_is_the_same_when_read_in_bands(height, width):
+    image = np.tile(IMAGE, (2, 2, 1))[:height, :width]
+    whole = views("margin", image)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(margin, "_PIXELS_AT_ONCE", 0)
+        np.testing.assert_array_equal(views("margin", image), whole)

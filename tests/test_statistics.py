@@ -41,6 +41,11 @@ def test_separation_is_that_of_the_auc_even_with_ties(seed):
     values, labels = random.integers(0, 6, 60), random.permutation(60) % 3
     auc = stats.mannwhitneyu(values[labels == 1], values[labels != 1]).statistic / (20 * 40)
     assert statistics.against_rest(values, labels, 3)[0][1] == pytest.approx(2**0.5 * stats.norm.ppf(auc))
+    normal = stats.norm.ppf((stats.rankdata(values) - 0.5) / 60)
+    z = 60**0.5 * np.corrcoef(normal, labels == 1)[0, 1]
+    assert np.ravel(statistics.against_rest(values, (labels == 1) - 1, 1)) == pytest.approx(
+        [2**0.5 * stats.norm.ppf(auc), z]
+    )
 
 
 @seeded

@@ -7,7 +7,7 @@ import pytest
 from scenes import as_bytes, write_dataset
 
 from pytest_biasgate.engines.recipe import Job, Recipe, precision_policy
-from pytest_biasgate.engines.worker import Worker, explained
+from pytest_biasgate.processes.worker import Worker
 
 RECIPE = {
     "engine": "train",
@@ -71,7 +71,3 @@ def test_flips_never_cross_the_split():
 
 def test_mixed_precision_suits_the_card():
     assert list(map(precision_policy, (6.1, 7.5, 9))) == ["float32", "mixed_float16", "mixed_bfloat16"]
-
-
-def test_out_of_memory_is_a_clear_message():
-    assert "Lower batch-size" in explained("The network failed with ResourceExhaustedError: OOM when allocating")

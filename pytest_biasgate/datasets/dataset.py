@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import unicodedata
 from collections import Counter
@@ -65,11 +66,11 @@ class Dataset:
         """The images at each entry's path below `root`."""
 
         def read(entry: Entry) -> bytes:
-            file = root / entry.path
             try:
-                if file.stat().st_size > MAX_FILE_BYTES:
-                    raise Unreadable(f"over the limit of {MAX_FILE_BYTES // 10**9} GB")
-                return file.read_bytes()
+                with open(os.path.join(root, entry.path), "rb", buffering=0) as file:  # noqa: PTH118, PTH123 (slower)
+                    if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+                        raise Unreadable(f"over the limit of {MAX_FILE_BYTES // 10**9} GB")
+                    return file.readall()
             except (OSError, ValueError) as error:
                 raise Unreadable("missing" if isinstance(error, FileNotFoundError) else "cannot be read") from None
 

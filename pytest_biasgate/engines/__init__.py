@@ -1,1 +1,1 @@
-"""From views to held-out scores. The networks run in a worker process, and only it ever imports Keras."""
+"""From views to held-out scores. Only `keras_ops` and `trainer` import Keras, and only in its worker process."""

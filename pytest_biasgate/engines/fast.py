@@ -1,42 +1,38 @@
-"""The `fast` engine's side of the worker: views in, pooled VGG16 features out."""
+"""The `fast` engine's network: views in, pooled VGG16 features out."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.cache import Cache, key_of
-from pytest_biasgate.engines.hardware import frozen_runtime
-from pytest_biasgate.engines.weights import load_weights, weights_key
-from pytest_biasgate.engines.worker import worker_for
-from pytest_biasgate.settings import Settings
+from pytest_biasgate.engines import keras_worker
+from pytest_biasgate.engines.hardware import Runtime
+from pytest_biasgate.engines.vgg import Vgg
 
 
+@dataclass(frozen=True)
 class Network:
-    def __init__(self, settings: Settings, cache: Cache) -> None:
-        runtime = frozen_runtime(settings.device)
-        self.worker = worker_for(runtime)
-        self.key = key_of("network", runtime, weights_key(settings.weights))
-        self._source, self._cache, self._loaded = settings.weights, cache, 0
+    runtime: Runtime
+    vgg: Vgg
 
-    def features(self, layers: int, views: Sequence[Array]) -> list[Array]:
+    def features(self, depth: int, views: Sequence[Array]) -> list[Array]:
         """Half precision is what the cache keeps, so fresh and cached runs see the same numbers."""
         by_shape = defaultdict(list)
         for row, view in enumerate(views):
             by_shape[view.shape].append(row)
         pooled: dict[int, Array] = {}
         for rows in by_shape.values():
-            batch = self._run("vgg.features", layers, np.array([views[row] for row in rows]))
+            batch = self._run(self.vgg.features, depth, np.array([views[row] for row in rows]))
             pooled.update(zip(rows, batch.clip(0, 6e4).astype(np.float16), strict=True))
         return [pooled[row] for row in range(len(views))]
 
-    def activations(self, layers: int, views: Array) -> list[Array]:
-        return list(self._run("vgg.activations", layers, views))
+    def activations(self, depth: int, views: Array) -> list[Array]:
+        return list(self._run(self.vgg.activations, depth, views))
 
-    def _run(self, function: str, layers: int, views: Array) -> Any:
-        if layers > self._loaded:
-            self.worker.call("vgg.load", self.key, load_weights(self._source, layers, self._cache))
-            self._loaded = layers
-        return self.worker.call(function, self.key, layers, views)
+    def _run(self, method: Callable[[int, Array], Any], depth: int, views: Array) -> Any:
+        if self.runtime.uses_keras:
+            return keras_worker.call(self.runtime, method, depth, views)
+        return method(depth, views)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from pytest_biasgate.arrays import Array
@@ -24,18 +25,22 @@ def mean_and_mean_square(maps: Any) -> tuple[Any, Any]:
     return ops.mean(maps, axis=(1, 2)), ops.mean(maps * maps, axis=(1, 2))
 
 
-def compiled(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """One graph for batches of RGB images. On TensorFlow it serves every size."""
-    graph: Callable[[Any], Any]
+def compiled(network: Callable[[Any], Any]) -> Callable[[Array], Any]:
+    """Batches are filled up to a power of two, since each new size is compiled or tuned afresh."""
     if keras.backend.backend() == "jax":
         import jax
 
-        graph = jax.jit(function)
+        graph: Any = jax.jit(network)
     else:
         import tensorflow as tf
 
-        graph = tf.function(function, input_signature=[tf.TensorSpec([None, None, None, 3])], autograph=False)
-    return graph
+        graph = tf.function(network, input_signature=[tf.TensorSpec([None, None, None, 3])], autograph=False)
+
+    def run(images: Array) -> Any:
+        filled = np.resize(images, (2 ** (len(images) - 1).bit_length(), *images.shape[1:]))
+        return keras.tree.map_structure(lambda values: np.asarray(values)[: len(images)], graph(filled))
+
+    return run
 
 
 @functools.cache

@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Iterator
-from types import ModuleType
 from typing import Any
 
 import keras
 import numpy as np
 
 from pytest_biasgate.arrays import Array
+from pytest_biasgate.engines.keras_ops import gpu_capability
 from pytest_biasgate.engines.recipe import Job, planted, precision_policy
 
 _BLOCKS = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
@@ -51,30 +51,30 @@ class _Batches(keras.utils.PyDataset):  # type: ignore[misc]
 
 
 class _Training:
-    def __init__(self, job: Job, gpu_capability: float | None) -> None:
+    def __init__(self, job: Job) -> None:
         keras.utils.set_random_seed(job.recipe.seed)
-        keras.config.set_dtype_policy(precision_policy(gpu_capability or 0))
+        keras.config.set_dtype_policy(precision_policy(gpu_capability() or 0))
         self.job, self._random = job, np.random.default_rng(job.recipe.seed)
         self.model = build(np.load(job.views, mmap_mode="r").shape[1], job.recipe.input_size, job.classes)
         self.model.compile(
             keras.optimizers.RMSprop(job.recipe.learning_rate),
             keras.losses.SparseCategoricalCrossentropy(from_logits=True),
-            jit_compile=gpu_capability is not None or keras.backend.backend() == "jax",
+            jit_compile=gpu_capability() is not None or keras.backend.backend() == "jax",
         )
 
     def shuffled(self) -> _Batches:
         return _Batches(self.job, self._random.permutation(self.job.training_rows))
 
 
-def start(ops: ModuleType, job: Job) -> None:
+def start(job: Job) -> None:
     _current.clear()
     keras.backend.clear_session()
-    _current.append(_Training(job, ops.gpu_capability()))
+    _current.append(_Training(job))
 
 
-def seconds_an_epoch(ops: ModuleType) -> float | None:
+def seconds_an_epoch() -> float | None:
     """On a CPU, an estimate from a few images' forward pass, of which a training step costs about three."""
-    if ops.gpu_capability() is not None:
+    if gpu_capability() is not None:
         return None
     training = _current[0]
     images = training.shuffled()[0][0][:8]
@@ -88,12 +88,12 @@ def seconds_an_epoch(ops: ModuleType) -> float | None:
     return 3 * min(timings()) / len(images) * len(training.job.training_rows)
 
 
-def epoch(_: ModuleType) -> float:
+def epoch() -> float:
     """Train for one epoch, and return the loss."""
     return float(_current[0].model.fit(_current[0].shuffled(), shuffle=False, verbose=0).history["loss"][0])
 
 
-def scores(_: ModuleType) -> Array:
+def scores() -> Array:
     job = _current[0].job
     logits = _current[0].model.predict(_Batches(job, job.test), verbose=0)
     return np.asarray(logits[: len(job.test)], np.float32)

@@ -13,7 +13,8 @@ from pytest_biasgate.datasets.dataset import Entry
 from pytest_biasgate.datasets.listing import claims_to_be_image
 from pytest_biasgate.datasets.signatures import NOT_AN_IMAGE
 from pytest_biasgate.errors import BiasgateError, Skipped
-from pytest_biasgate.gate.features import MEASURES, THUMBNAIL, Features
+from pytest_biasgate.gate.features import Features
+from pytest_biasgate.gate.records import MEASURES, THUMBNAIL
 from pytest_biasgate.gate.sample import Sample, scored_split, span_splits
 from pytest_biasgate.probes.regions import STROKES
 from pytest_biasgate.verdict.folds import FOLDS, Design, cross_validation, given_split, groups_per_class

@@ -1,83 +1,68 @@
-"""Decode a sample's images on threads, keeping only what is made of each."""
+"""Decode a sample's images on all cores, keeping only what is made of each."""
 
 import json
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pytest_biasgate.cache import Cache, code_key, key_of
-from pytest_biasgate.cores import usable_cores
 from pytest_biasgate.datasets.dataset import Entry
-from pytest_biasgate.datasets.decoding import decode, quiet_decoding, survey
-from pytest_biasgate.datasets.picture import Picture, Scale, Unreadable, develop
+from pytest_biasgate.datasets.decoding import quiet_decoding, survey
+from pytest_biasgate.datasets.developer import Cuts, Developer, Finish, Negative
+from pytest_biasgate.datasets.picture import Scale, Unreadable
 from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.gate.sample import Sample
+from pytest_biasgate.processes.pool import apart
+from pytest_biasgate.processes.threads import side_by_side
 from pytest_biasgate.settings import Settings
 
 T = TypeVar("T")
-Cuts = Sequence[Callable[[Picture], T]]
 _SURVEYED = 32
-_PIXELS_PER_RUN = 1_000_000
+_MOST_WORKERS = 8
+_IMAGES_PER_RUN = 16
+_PIXELS_PER_RUN = 8_000_000
 _PIXELS_IN_FLIGHT = 60_000_000
-_PIXELS_PER_THREAD = 100_000  # smaller images are mostly Python's work, which threads only slow down
 
 
 class Darkroom:
     def __init__(self, sample: Sample, settings: Settings, cache: Cache) -> None:
-        self._sample, self._settings = sample, settings
+        self._sample, self._seed = sample, settings.seed
         surveyed = dict(islice(sample.digests.items(), _SURVEYED))
         key = key_of("survey", code_key(), *surveyed.values())
         largest, ranges = json.loads(cache.remember(key, lambda: self._survey(surveyed)))
-        self._scale = Scale.covering(ranges) if ranges else None
-        self._threads = max(1, min(usable_cores(), _PIXELS_IN_FLIGHT // largest, 1 + largest // _PIXELS_PER_THREAD))
-        self._run_length = max(1, min(32, _PIXELS_PER_RUN // largest))
-        self.key = key_of("darkroom", code_key(), self._scale, settings.roi, settings.seed)
+        self._developer = Developer(Scale.covering(ranges) if ranges else None, settings.roi)
+        self._workers = min(_MOST_WORKERS, _PIXELS_IN_FLIGHT // largest)
+        self._run_length = max(1, min(_IMAGES_PER_RUN, _PIXELS_PER_RUN // largest))
+        self.key = key_of("darkroom", code_key(), self._developer, settings.seed)
 
-    def map(self, cuts: Cuts[T], entries: Sequence[Entry]) -> Iterator[tuple[T, ...] | Unreadable]:
-        """What the cuts make of each entry's picture, in order."""
-        runs = (entries[start : start + self._run_length] for start in range(0, len(entries), self._run_length))
-        with quiet_decoding(), ThreadPoolExecutor(self._threads) as pool:
-            ahead: deque[Future[list[tuple[T, ...] | Unreadable]]] = deque()
-            for run in runs:
-                ahead.append(pool.submit(self._cut_run, cuts, run))
-                if len(ahead) > 2 * self._threads:
-                    yield from ahead.popleft().result()
-            for future in ahead:
-                yield from future.result()
+    def map(
+        self, cuts: Cuts, finish: Finish[T], entries: Sequence[Entry], *, in_workers: bool
+    ) -> Iterator[T | Unreadable]:
+        """What is made of each entry's picture, in order. Only this package's own functions can go to workers."""
 
-    def again(self, cuts: Cuts[T], entries: Sequence[Entry]) -> Iterator[tuple[T, ...]]:
-        """As `map`, for entries that have been read before."""
-        for made in self.map(cuts, entries):
+        def process(start: int) -> list[T | Unreadable]:
+            run = list(map(self._negative, entries[start : start + self._run_length]))
+            task = partial(self._developer.process, cuts, finish, run)
+            return apart(task) if in_workers else task()
+
+        with quiet_decoding():
+            for results in side_by_side(process, range(0, len(entries), self._run_length), self._workers):
+                yield from results
+
+    def again(self, cuts: Cuts, entries: Sequence[Entry]) -> Iterator[tuple[Any, ...]]:
+        """The cuts of entries that have been read before."""
+        for made in self.map(cuts, list, entries, in_workers=False):
             if isinstance(made, Unreadable):
                 raise BiasgateError("An image changed while the gate was running.")
             yield made
 
-    def _cut_run(self, cuts: Cuts[T], run: Sequence[Entry]) -> list[tuple[T, ...] | Unreadable]:
-        """One cut goes over several small pictures before the next does, which keeps its code in the CPU's cache."""
-        results: list[tuple[T, ...] | Unreadable] = []
-        for handful in self._handfuls(run):
-            made = zip(*([cut(held) for held in handful if isinstance(held, Picture)] for cut in cuts), strict=True)
-            results += (next(made) if isinstance(held, Picture) else held for held in handful)
-        return results
-
-    def _handfuls(self, run: Sequence[Entry]) -> Iterator[list[Picture | Unreadable]]:
-        """A run may hold larger images than the survey saw, and those are not kept together."""
-        handful: list[Picture | Unreadable] = []
-        for entry in run:
-            handful.append(self._develop(entry))
-            if entry is run[-1] or sum(held.area for held in handful if isinstance(held, Picture)) > _PIXELS_PER_RUN:
-                yield handful
-                handful.clear()
-
-    def _develop(self, entry: Entry) -> Picture | Unreadable:
-        seed = int(str(self._sample.digests[entry])[:15], 16) + self._settings.seed
+    def _negative(self, entry: Entry) -> Negative | Unreadable:
         try:
-            return develop(decode(self._sample.read(entry)), self._scale, self._settings.roi, seed)
+            return Negative(self._sample.read(entry), int(str(self._sample.digests[entry])[:15], 16) + self._seed)
         except Unreadable as reason:
-            return Unreadable(str(reason))  # without the traceback, which holds the image
+            return reason
 
     def _survey(self, entries: Iterable[Entry]) -> bytes:
         sizes, ranges = [1], []

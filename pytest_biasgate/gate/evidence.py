@@ -27,6 +27,8 @@ def contact_sheets(
     cohort: Cohort, darkroom: Darkroom, shown: Sequence[tuple[Probe, View]], first: Sequence[str]
 ) -> list[Sheet]:
     """A sheet for each probe. Its rows are the classes named `first`, and then others to compare them with."""
+    if not shown:
+        return []
     classes = list(dict.fromkeys([*first[: _MOST_CLASSES - 3], *cohort.classes]))[:_MOST_CLASSES]
     entries = [entry for name in classes for entry in [e for e in cohort.entries if e.label == name][:_ACROSS]]
     tiles = list(darkroom.again([partial(_tile, view) for _, view in shown], entries))

@@ -1,12 +1,13 @@
 """From a sample's features to its report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
 from pytest_biasgate.cache import Cache, key_of
-from pytest_biasgate.engines.fast import Network
+from pytest_biasgate.engines.model import Model
 from pytest_biasgate.gate import study
 from pytest_biasgate.gate.batches import find_batches
 from pytest_biasgate.gate.bench import Bench
@@ -17,15 +18,16 @@ from pytest_biasgate.gate.features import Features
 from pytest_biasgate.gate.plan import TRAINED, Plan
 from pytest_biasgate.gate.request import STUDY_GRID, Request
 from pytest_biasgate.gate.sample import Sample
-from pytest_biasgate.gate.threads import side_by_side
 from pytest_biasgate.gate.training import Trainer
 from pytest_biasgate.probes.patches import PATCH, patch_side
 from pytest_biasgate.probes.views import Probe, View
+from pytest_biasgate.processes.threads import side_by_side
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.verdict.diagnosis import diagnose
 from pytest_biasgate.verdict.leaks import find_leaks, spreads
 from pytest_biasgate.verdict.report import Attention, Contrast, Finding, ProbeResult, Report, Study
 
+T = TypeVar("T")
 _MOST_SHEETS = 4
 
 
@@ -35,7 +37,7 @@ class Examination:
     sample: Sample
     plan: Plan
     settings: Settings
-    network: Network
+    model: Model
     cache: Cache
     darkroom: Darkroom
     features: Features
@@ -52,7 +54,7 @@ class Examination:
 
         seen = observe(self.features, cohort.entries)
         evidence = find_leaks(seen, cohort.design, cohort.classes)
-        key = key_of("cohort", self.sample.key, self.darkroom.key, self.network.key, self.settings.split)
+        key = key_of("cohort", self.sample.key, self.darkroom.key, self.model.key, self.settings.split)
         trainer = Trainer(cohort, self.darkroom, self.cache, self.settings, key)
         bench = Bench(cohort, self.features, trainer, self.settings, self.plan.alpha)
         report = replace(
@@ -77,25 +79,17 @@ class Examination:
         return [probe for probe in map(self.plan.probe, self.request.rows) if probe.gates and probe.region.cue]
 
     def _results(self, bench: Bench) -> tuple[ProbeResult, ...]:
-        def result(name: str) -> ProbeResult:
-            return bench.result(name, self.plan.probe(name))
-
-        rows = self.request.rows
-        pooled = [n for n in rows if not n.startswith(TRAINED) and self.plan.probe(n).views[0].learner == "network"]
-        # The others go first, while the network is still at work.
-        results = {name: result(name) for name in rows if name not in pooled}
-        self.features.wait()
-        results |= side_by_side(result, pooled)
-        return tuple(results[name] for name in rows)
+        return tuple(_each(lambda name: bench.result(name, self.plan.probe(name)), self.request.rows))
 
     def _contrasts(self, bench: Bench) -> tuple[Contrast, ...]:
         names = self.request.contrasts
-        held_out = side_by_side(lambda name: bench.held_out(name, self.plan.probe(name), shuffled=False), names)
-        return tuple(study.contrast(name, held_out[names[0]], held_out[name]) for name in names[1:])
+        views = _each(lambda name: bench.held_out(name, self.plan.probe(name), shuffled=False), names)
+        return tuple(study.contrast(name, views[0], filtered) for name, filtered in zip(names, views, strict=True))[1:]
 
     def _attention(self, cohort: Cohort) -> Attention:
         (view,) = self.plan.probe("full").views
-        return activation_maps(cohort, self.darkroom, self.network, view, self.features.column(view, cohort.entries))
+        network = self.model.network(view.layers)
+        return activation_maps(cohort, self.darkroom, network, view, self.features.column(view, cohort.entries))
 
     def _with_batches(self, report: Report) -> Report:
         batches = tuple(
@@ -118,7 +112,8 @@ class Examination:
 
     def _study(self, bench: Bench) -> Study:
         prefix = TRAINED if self.settings.engine == "train" else ""
-        held_out = {name: bench.held_out(prefix + name, self.plan.probe(prefix + name))[0] for name in STUDY_GRID}
+        views = _each(lambda name: bench.held_out(name, self.plan.probe(name))[0], [prefix + n for n in STUDY_GRID])
+        held_out = dict(zip(STUDY_GRID, views, strict=True))
         contrasts = {
             name: study.contrast(name, [held_out[name.partition("+")[0]]], [filtered])
             for name, filtered in held_out.items()
@@ -136,6 +131,11 @@ class Examination:
             pictured = [view for view in probe.views if view.name == result.view and view.learner == "network"]
             shown.setdefault(probe.region.description, (probe, (*pictured, *probe.views)[0]))
         return [(probe, view) for probe, view in shown.values() if probe.region.filters != "none"][:_MOST_SHEETS]
+
+
+def _each(work: Callable[[str], T], names: Sequence[str]) -> list[T]:
+    """Heads are fitted side by side. Trained probes take turns on their one device."""
+    return list((map if any(name.startswith(TRAINED) for name in names) else side_by_side)(work, names))
 
 
 def _small_image_note(sides: Sequence[int]) -> tuple[str, ...]:

@@ -1,18 +1,19 @@
 """Answers requests about one dataset: from the cache if it can, and otherwise by examining the sample."""
 
 from collections.abc import Callable
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 
 from pytest_biasgate.cache import Cache, code_key, key_of
 from pytest_biasgate.datasets.dataset import Dataset
-from pytest_biasgate.engines.fast import Network
 from pytest_biasgate.engines.hardware import keras_runtime
+from pytest_biasgate.engines.model import Model
 from pytest_biasgate.gate.darkroom import Darkroom
 from pytest_biasgate.gate.features import Features
 from pytest_biasgate.gate.plan import Plan
 from pytest_biasgate.gate.request import Request
 from pytest_biasgate.gate.sample import Sample, draw_sample
-from pytest_biasgate.gate.threads import one_thread_each
+from pytest_biasgate.processes.threads import one_thread_each
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.verdict.report import Report
 
@@ -27,31 +28,29 @@ class Examiner:
 
     def answer(self, request: Request) -> Report:
         settings, cache = self._settings, Cache(self._settings.cache_dir)
-        network = Network(settings, cache)
+        model = Model(settings, cache)
         if self.dataset is None:
             self.dataset = self._load()
         self.sample = sample = self.sample or draw_sample(self.dataset, settings)
 
         def examine() -> bytes:
-            return self._examined(request, sample, network, cache).encoded()
+            return self._examined(request, sample, model, cache).encoded()
 
         if not all(self._plan.probe(name).is_built_in for name in (*request.rows, *request.contrasts)):
             return Report.decoded(examine())
         measuring = {name: text for name, text in settings.measuring.items() if name != "since"}  # the sample has it
         trained_on = keras_runtime(settings.device) if request.trains(settings.engine) else None
-        key = key_of("report", code_key(), sample.key, network.key, trained_on, measuring, request)
+        key = key_of("report", code_key(), sample.key, model.key, trained_on, measuring, request)
         return Report.decoded(cache.remember(key, examine))
 
-    def _examined(self, request: Request, sample: Sample, network: Network, cache: Cache) -> Report:
+    def _examined(self, request: Request, sample: Sample, model: Model, cache: Cache) -> Report:
         darkroom = Darkroom(sample, self._settings, cache)
-        with closing(Features(sample.digests, darkroom, network, cache)) as features:
-            with one_thread_each():
-                features.add(list(map(self._plan.probe, request.frozen_probes(self._settings.engine))), sample.judged)
-            # SciPy loads here, while the network works, and never in a run that the cache answers.
-            from pytest_biasgate.gate.examination import Examination
+        features = Features(sample.digests, darkroom, model, cache)
+        # SciPy loads while the workers read the images, and never in a run that the cache answers.
+        with one_thread_each(), ThreadPoolExecutor(1) as background:
+            background.submit(import_module, "pytest_biasgate.gate.examination")
+            features.add(list(map(self._plan.probe, request.frozen_probes(self._settings.engine))), sample.judged)
+        from pytest_biasgate.gate.examination import Examination
 
-            examination = Examination(request, sample, self._plan, self._settings, network, cache, darkroom, features)
-            with one_thread_each():  # again, since SciPy brings a BLAS of its own
-                report = examination.report()
-            features.wait()
-        return report
+        with one_thread_each():  # again, since SciPy brings a BLAS of its own
+            return Examination(request, sample, self._plan, self._settings, model, cache, darkroom, features).report()

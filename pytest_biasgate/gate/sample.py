@@ -3,19 +3,18 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 
 from pytest_biasgate.cache import key_of
-from pytest_biasgate.cores import usable_cores
 from pytest_biasgate.datasets.changes import new_paths
 from pytest_biasgate.datasets.dataset import Dataset, Entry, Read
 from pytest_biasgate.datasets.picture import Unreadable
 from pytest_biasgate.datasets.sampling import draw, sample_size
 from pytest_biasgate.errors import BiasgateError
+from pytest_biasgate.processes.threads import side_by_side
 from pytest_biasgate.settings import Settings
 
 LEAST_BATCH = 10
@@ -138,5 +137,4 @@ def _digests(entries: Sequence[Entry], read: Read) -> list[str | Unreadable]:
         return hashlib.sha256(content).hexdigest()
 
     tasks = (entries[start : start + _FILES_PER_TASK] for start in range(0, len(entries), _FILES_PER_TASK))
-    with ThreadPoolExecutor(min(usable_cores(), 4)) as pool:
-        return list(chain.from_iterable(pool.map(lambda task: list(map(digest, task)), tasks)))
+    return list(chain.from_iterable(side_by_side(lambda task: list(map(digest, task)), tasks)))

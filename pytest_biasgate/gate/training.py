@@ -11,9 +11,9 @@ import numpy as np
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.cache import Cache, key_of
 from pytest_biasgate.datasets.picture import Picture
-from pytest_biasgate.engines.hardware import keras_runtime
+from pytest_biasgate.engines import keras_worker
+from pytest_biasgate.engines.hardware import Runtime, keras_runtime
 from pytest_biasgate.engines.recipe import Job, Recipe
-from pytest_biasgate.engines.worker import Worker, worker_for
 from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.gate.cohort import Cohort
 from pytest_biasgate.gate.darkroom import Darkroom
@@ -75,29 +75,29 @@ class Trainer:
         recipe = Recipe(*(getattr(self.settings, name) for name in Recipe._fields))
 
         def train() -> bytes:
-            (worker := worker_for(runtime)).start()
             with tempfile.TemporaryDirectory(prefix="biasgate-", ignore_cleanup_errors=True) as folder:
                 views = self._write_views(probe, Path(folder, "views.npy"))
                 train, test = np.flatnonzero(~design.scored), np.flatnonzero(design.scored)
-                worker.call("trainer.start", Job(views, design.labels, train, test, recipe, is_control=bool(goal)))
-                return self._train(worker, probe.name, goal).tobytes()
+                job = Job(views, design.labels, train, test, recipe, is_control=bool(goal))
+                keras_worker.call(runtime, "trainer:start", job)
+                return self._train(runtime, probe.name, goal).tobytes()
 
         key = key_of("trained", self.key, runtime, probe.name, recipe, goal)
         stored = self.cache.remember(key, train) if probe.is_built_in else train()
         return np.frombuffer(stored, np.float32).reshape(len(self._test.labels), -1)
 
-    def _train(self, worker: Worker, name: str, goal: float | None) -> Array:
+    def _train(self, runtime: Runtime, name: str, goal: float | None) -> Array:
         name, epochs = f"{name} with a planted cue" if goal else name, self.settings.epochs
-        if seconds := worker.call("trainer.seconds_an_epoch"):
+        if seconds := keras_worker.call(runtime, "trainer:seconds_an_epoch"):
             minutes = math.ceil(seconds * epochs / 60)
             duration = f"{minutes} min" if minutes < 120 else f"{minutes / 60:.1f} hours"
             announce(f"training {name} on a CPU is expected to take {'up to' if goal else 'about'} {duration}.")
         for _ in tracked(range(epochs), epochs, f"Training {name}"):
-            if not math.isfinite(worker.call("trainer.epoch")):
+            if not math.isfinite(keras_worker.call(runtime, "trainer:epoch")):
                 raise BiasgateError(f"Training {name} diverged, so it says nothing. Lower learning-rate.")
-            if goal and self._accuracy(scores := worker.call("trainer.scores")) > goal:
+            if goal and self._accuracy(scores := keras_worker.call(runtime, "trainer:scores")) > goal:
                 return np.asarray(scores)
-        return np.asarray(worker.call("trainer.scores"))
+        return np.asarray(keras_worker.call(runtime, "trainer:scores"))
 
     def _write_views(self, probe: Probe, file: Path) -> Path:
         """On disk, so that memory does not grow with the sample. A patch stays small until it is on the device."""

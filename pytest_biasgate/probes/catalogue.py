@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
@@ -80,11 +81,14 @@ def network_input(view: Array) -> Array:
 
 
 def _filtered_view(cut: Cut, filters: Sequence[Filter], picture: Picture) -> Array:
-    return reduce(lambda pixels, apply: apply(pixels), filters, cut(picture))
+    pixels: Array = cut(picture)
+    for apply in filters:
+        pixels = apply(pixels)
+    return pixels
 
 
 def _view_of_filtered(cut: Cut, filters: Sequence[Filter], picture: Picture) -> Array:
-    pixels = _filtered_view(lambda whole: whole.pixels, filters, picture)
+    pixels = _filtered_view(attrgetter("pixels"), filters, picture)
     return cut(replace(picture, pixels=pixels.astype(np.float32)))
 
 

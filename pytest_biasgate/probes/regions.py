@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-
-import numpy as np
+from operator import attrgetter
 
 from pytest_biasgate.probes.margin import levels, strokes
 from pytest_biasgate.probes.measures import metadata
@@ -34,13 +33,13 @@ def fixed(*views: View) -> Callable[[int | None], tuple[View, ...]]:
 
 _NOISE = fixed(
     View("noise/flat patches", flat_residual),
-    View("noise/grain", lambda picture: np.array(grain(picture)), "trees"),
+    View("noise/grain", grain, "trees"),
     View("noise/edges", falloff, "trees"),
     View("noise/fixed pattern", fixed_pattern, "pattern"),
 )
-_LEVELS = fixed(View("levels", lambda picture: np.array(levels(picture)), "trees"))
+_LEVELS = fixed(View("levels", levels, "trees"))
 _METADATA = fixed(View("metadata", metadata, "trees"))
-_FULL = fixed(View("full", lambda picture: picture.pixels, layers=7))
+_FULL = fixed(View("full", attrgetter("pixels"), layers=7))
 _capture = partial(Region, filters="picture")
 
 

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import cv2
 import numpy as np
@@ -12,7 +12,7 @@ from pytest_biasgate.arrays import Array
 from pytest_biasgate.datasets.picture import Picture
 
 T = TypeVar("T")
-Cut = Callable[[Picture], Array]
+Cut = Callable[[Picture], Any]  # gives an array, or a few named numbers
 Filter = Callable[[Array], Array]
 # network: pixels for VGG16. trees: a few numbers. pattern: a map, weighed whole. marks: a map's telling cells.
 Learner = Literal["network", "trees", "pattern", "marks"]

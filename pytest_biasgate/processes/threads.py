@@ -1,0 +1,43 @@
+"""Work that is shared out over the cores."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+import cv2
+from threadpoolctl import threadpool_limits
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def side_by_side(work: Callable[[Task], Result], tasks: Iterable[Task], most: int = 4) -> Iterator[Result]:
+    """The results in order. Few tasks are begun ahead, which bounds their memory and the wait after an error."""
+    threads = max(1, min(usable_cores(), most))
+    with ThreadPoolExecutor(threads) as pool:
+        ahead: deque[Future[Result]] = deque()
+        for task in tasks:
+            ahead.append(pool.submit(work, task))
+            if len(ahead) > 3 * threads:
+                yield ahead.popleft().result()
+        for future in ahead:
+            yield future.result()
+
+
+@contextmanager
+def one_thread_each() -> Iterator[None]:
+    """The loaded libraries' own threads would only compete with ours."""
+    usual = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        cv2.setNumThreads(usual)
