@@ -55,7 +55,9 @@ runs:
         extras=dicom,parquet
         if [ "$DEVICE" = gpu ]; then extras=$extras,gpu; fi
         "$PYTHON" -m venv "$RUNNER_TEMP/biasgate-venv"
-        "$RUNNER_TEMP/biasgate-venv/bin/python" -m pip install --quiet "${GITHUB_ACTION_PATH}[$extras]" pytest-xdist
+        cd "$RUNNER_TEMP" # away from the project's own uv settings
+        biasgate-venv/bin/python -m pip install --quiet uv
+        biasgate-venv/bin/python -m uv pip install --quiet "${GITHUB_ACTION_PATH}[$extras]" pytest-xdist
 
     - id: restore
       uses: actions/cache/restore@v5

@@ -5,6 +5,7 @@ from typing import Any
 
 from rich.console import RenderableType
 
+from pytest_biasgate.baseline.accept import update_baseline
 from pytest_biasgate.datasets.dataset import Dataset
 from pytest_biasgate.errors import SettingError
 from pytest_biasgate.gate.gate import Gate
@@ -13,7 +14,6 @@ from pytest_biasgate.registry import Registry
 from pytest_biasgate.reports import json_report, terminal
 from pytest_biasgate.reports.outputs import write_reports
 from pytest_biasgate.settings import Settings
-from pytest_biasgate.verdict import baseline
 from pytest_biasgate.verdict.report import Report
 
 
@@ -53,7 +53,7 @@ def audit(source: object, *, name: str | None = None, **settings: Any) -> AuditR
     )
     report = AuditReport(**vars(gate.report()))
     if chosen.update and chosen.baseline and report.verdict != "error":
-        baseline.update(chosen.baseline, [report])
+        update_baseline(chosen.baseline, [report])
     write_reports(chosen.report, [report])
     registry.hook.pytest_biasgate_report(report=report)
     return report

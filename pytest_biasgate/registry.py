@@ -1,6 +1,5 @@
 """One plugin manager for the built-ins, installed packages and, under pytest, conftests."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -18,15 +17,12 @@ from pytest_biasgate.settings import Settings
 
 
 class Registry(pluggy.PluginManager):
-    def __init__(self, plugins: Iterable[object] = ()) -> None:
+    def __init__(self) -> None:
         super().__init__("pytest")
         self.add_hookspecs(hookspecs)
         for built_in in (loaders, regions, filters):
             self.register(built_in)
         self.load_setuptools_entrypoints("biasgate")
-        for number, plugin in enumerate(plugins):
-            if not self.is_registered(plugin):
-                self.register(plugin, f"pytest-{number}")
 
     def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
         """As in pytest, a hook is known by its name and needs no decorator."""
@@ -49,6 +45,9 @@ class Registry(pluggy.PluginManager):
         if isinstance(source, Path):
             dataset = replace(dataset, source=source)
         dataset = dataset.with_one_spelling().without(settings.exclude)
+        if idle := [glob for glob in settings.exclude if glob not in dataset.matched_globs]:
+            named = f"{len(idle)} of its globs" if settings.redact_paths else ", ".join(map(repr, idle))
+            dataset = replace(dataset, notes=(*dataset.notes, f"exclude leaves nothing out for {named}."))
         if settings.group and not any(entry.group for entry in dataset.entries):
             dataset = grouped_by_pattern(dataset, settings.group)
         return dataset

@@ -6,7 +6,7 @@ import pytest
 from scenes import write_dataset
 
 # pytester forgets the modules that a run imports. Importing them first lets all runs share one worker process.
-import pytest_biasgate.gate.examination
+import pytest_biasgate.judging.examination
 import pytest_biasgate.plugin.activation
 import pytest_biasgate.reports.html
 from pytest_biasgate import demo

@@ -5,8 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-import sysconfig
-import venv
 from pathlib import Path
 
 import pytest
@@ -23,7 +21,6 @@ class Job:
     def __init__(self, temp, cache_dir):
         self.temp = temp
         (temp / "biasgate-cache").symlink_to(cache_dir)
-        # The plugin is installed for real; its dependencies are borrowed from this environment.
         self._environment = os.environ | {
             "RUNNER_TEMP": str(temp),
             "GITHUB_ACTIONS": "true",
@@ -31,12 +28,8 @@ class Job:
             "GITHUB_OUTPUT": str(temp / "output"),
             "GITHUB_STEP_SUMMARY": str(temp / "summary"),
         }
-        venv.create(temp / "biasgate-venv", symlinks=True)
-        (packages,) = (temp / "biasgate-venv").glob("lib/*/site-packages")
-        (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
         done = self._step(INSTALL, temp, {})
         assert done.returncode == 0, done.stderr
-        assert (packages / "pytest_biasgate").is_dir()
 
     def run(self, workspace, **inputs):
         for name in ("output", "summary"):

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 from scenes import recompressed, shots, stamped, write_dataset, write_images
 
-from pytest_biasgate.verdict import baseline
+from pytest_biasgate.baseline import file as baseline_file
 
 STORED = Path(__file__).parent / "stored"
 
@@ -120,7 +120,7 @@ def test_two_datasets_cannot_share_an_entry(gate, pytester, clean, noisy):
 
 def test_a_stored_baseline_of_schema_1_opens_whole(audit, noisy):
     stored = STORED / "baseline-1.json"
-    assert msgspec.to_builtins(baseline.read(stored)) == json.loads(stored.read_text())
+    assert msgspec.to_builtins(baseline_file.read(stored)) == json.loads(stored.read_text())
     assert audit(noisy, baseline=stored).passed
 
 

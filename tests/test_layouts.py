@@ -80,6 +80,13 @@ def test_exclude_takes_classes_folders_and_names(load):
     paths = ("cat/1.png", "cat/1_mask.png", "cat/masks/1.png", "dog/old/1.png", "dog/1.png", "rare/1.png")
     dataset = load(*paths, exclude=["*_mask.png", "masks", "dog/old/", "rare"])
     assert sorted(entry.path for entry in dataset.entries) == ["cat/1.png", "dog/1.png"]
+    assert not dataset.notes
+
+
+def test_an_exclude_that_matches_nothing_is_named(load):
+    paths, globs = ("cat/1.png", "cat/1_mask.png", "dog/1.png", "dog/notes.txt"), ["*_mask.png", "*.txt", "maks"]
+    assert load(*paths, exclude=globs).notes == ("exclude leaves nothing out for 'maks'.",)
+    assert "maks" not in load(*paths, exclude=globs, redact_paths=True).notes[0]
 
 
 def test_single_letters_keep_their_case(load):

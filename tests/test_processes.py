@@ -39,7 +39,7 @@ def test_figures_do_not_depend_on_the_cores_or_on_where_the_work_runs(audit, noi
     for cores in (1, 5):
         monkeypatch.setattr(threads, "usable_cores", lambda cores=cores: cores)
         assert report(str(cores)) == usual
-    monkeypatch.setattr("pytest_biasgate.gate.darkroom.apart", lambda task: task())
+    monkeypatch.setattr("pytest_biasgate.reading.darkroom.apart", lambda task: task())
     assert report("threads") == usual
 
 

@@ -6,7 +6,7 @@ from scipy import stats
 
 from pytest_biasgate.datasets.dataset import Entry
 from pytest_biasgate.datasets.sampling import draw
-from pytest_biasgate.gate.scoring import score
+from pytest_biasgate.judging.scoring import score
 from pytest_biasgate.probes.views import View
 from pytest_biasgate.verdict import statistics
 from pytest_biasgate.verdict.folds import cross_validation, given_split, shuffles

@@ -23,7 +23,7 @@ def test_workers_end_in_a_serial_runs_summary_report_and_baseline(gate, pytester
 
 def test_workers_on_one_machine_decode_each_image_once(gate, pytester, noisy):
     pytester.makeconftest("""
-        from pytest_biasgate.gate import darkroom
+        from pytest_biasgate.reading import darkroom
         apart = darkroom.apart
         def counting(task):
             with open("decoded", "a") as tally:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from pytest_biasgate.datasets.dataset import Entry, several_labels, split_named, text_of
+from pytest_biasgate.datasets.dataset import Entry
+from pytest_biasgate.datasets.labels import several_labels, split_named, text_of
 from pytest_biasgate.datasets.tables import plain_name
 from pytest_biasgate.errors import BiasgateError, Skipped
 from pytest_biasgate.settings import Settings

@@ -9,23 +9,18 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import translate
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pytest_biasgate.arrays import Array
+from pytest_biasgate.datasets.labels import split_named, text_of
 from pytest_biasgate.datasets.picture import Unreadable
 from pytest_biasgate.errors import BiasgateError, Skipped
 
 MAX_FILE_BYTES = 10**9
-_SPLIT = re.compile(
-    r"(?:seg_)?(?:(?P<train>train(?:ing)?)|(?P<val>val(?:id(?:ation)?)?|dev)|(?P<test>test(?:ing)?|holdout))"
-    r"(?:[ _-]?(?:set|data|images))?",
-    re.IGNORECASE,
-)
-# What R, pandas, databases and spreadsheets write for a missing value.
-_MISSING = re.compile(r"NA|<NA>|#?N/A|n/a|NaN|nan|NULL|null|#[A-Z/0]+[!?]")
 
 
 class Entry(NamedTuple):
@@ -52,6 +47,7 @@ class Dataset:
     skipped: tuple[Skipped, ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = field(default=(), repr=False)
     source: Path | None = field(default=None, repr=False)
+    matched_globs: frozenset[str] = field(default=frozenset(), repr=False)  # those that left something out
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -88,12 +84,15 @@ class Dataset:
         """Leave out what a glob matches: a class, a path, or any folder or file name along a path."""
         if not globs:
             return self
-        patterns = (translate(glob.replace("\\", "/").removeprefix("./").rstrip("/")) for glob in globs)
-        matches = re.compile("|".join(patterns)).match
-        classes = {label for label in self.classes if label in globs or matches(label)}
-        entries = [e for e in self.entries if e.label not in classes and not _on_path(matches, e.path)]
-        skipped = tuple(file for file in self.skipped if not _on_path(matches, file.path))
-        return replace(self, entries=entries, skipped=skipped)
+        kept: list[Entry] = []
+        dropped: list[Entry] = []
+        is_excluded = _matcher(globs)
+        for entry in self.entries:
+            (dropped if is_excluded(entry) else kept).append(entry)
+        skipped = tuple(file for file in self.skipped if not is_excluded(Entry(file.path, "")))
+        dropped += (Entry(file.path, "") for file in set(self.skipped) - set(skipped))
+        matched = {glob for glob in globs if any(map(_matcher([glob]), dropped))}
+        return replace(self, entries=kept, skipped=skipped, matched_globs=self.matched_globs | matched)
 
     def with_one_spelling(self) -> Dataset:
         """Merge classes that differ only in letter case or Unicode form. Single letters keep their case."""
@@ -110,39 +109,16 @@ class Dataset:
         return replace(self, entries=entries, notes=(*self.notes, f"Labels were merged by spelling: {pairs}."))
 
 
-def _on_path(matches: Callable[[str], object], path: str) -> bool:
-    parts = path.split("/")
-    return any(matches(part) or matches("/".join(parts[: depth + 1])) for depth, part in enumerate(parts))
+def _matcher(globs: Sequence[str]) -> Callable[[Entry], bool]:
+    patterns = (translate(glob.replace("\\", "/").removeprefix("./").rstrip("/")) for glob in globs)
+    matches = re.compile("|".join(patterns)).match
 
+    def is_matched(entry: Entry) -> bool:
+        parts = entry.path.split("/")
+        names = (*parts, *accumulate(parts, "{}/{}".format), *filter(None, [entry.label]))
+        return entry.label in globs or any(map(matches, names))
 
-def split_named(name: str) -> str | None:
-    """`train`, `val` or `test` for any usual spelling of them."""
-    match = _SPLIT.fullmatch(name.strip())
-    return match.lastgroup if match else None
-
-
-def text_of(value: Any) -> str:
-    """A label, group or split as text; empty if it is missing."""
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, list | tuple):
-        if len(value) > 1 and sorted(value) == [0] * (len(value) - 1) + [1]:
-            return str(value.index(1))
-        if len(value) > 1:
-            raise BiasgateError(several_labels("a list of labels"))
-        return text_of(value[0]) if value else ""
-    if value is None or value != value:
-        return ""
-    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
-    if _MISSING.fullmatch(text.strip()):
-        return ""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", text.strip())
-
-
-def several_labels(evidence: str) -> str:
-    return (
-        f"The dataset gives an image several labels ({evidence}), and the gate judges one at a time. "
-        "Pick one column with label=COLUMN, such as a yes/no column for one finding."
-    )
+    return is_matched
 
 
 def numbered(count: int, labels: Any, groups: Any = None, splits: Any = None) -> list[Entry]:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_biasgate.datasets.dataset import Dataset, Entry, split_named
+from pytest_biasgate.datasets.dataset import Dataset, Entry
+from pytest_biasgate.datasets.labels import split_named
 from pytest_biasgate.datasets.listing import sort_images
 from pytest_biasgate.errors import BiasgateError, SettingError, Skipped
 from pytest_biasgate.settings import Settings

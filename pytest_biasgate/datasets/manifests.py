@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_biasgate.datasets.columns import find_column, names_images, read_entries
-from pytest_biasgate.datasets.dataset import Dataset, Entry, split_named, text_of
+from pytest_biasgate.datasets.dataset import Dataset, Entry
+from pytest_biasgate.datasets.labels import split_named, text_of
 from pytest_biasgate.datasets.parquet import read_parquet
 from pytest_biasgate.datasets.tables import Columns, read_delimited, read_json_lines
 from pytest_biasgate.errors import BiasgateError, Skipped

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from pytest_biasgate.datasets.columns import find_column, read_entries
-from pytest_biasgate.datasets.dataset import Content, Dataset, Entry, numbered, row_of, split_named, text_of
+from pytest_biasgate.datasets.dataset import Content, Dataset, Entry, numbered, row_of
 from pytest_biasgate.datasets.decoding import in_colour
+from pytest_biasgate.datasets.labels import split_named, text_of
 from pytest_biasgate.datasets.parquet import class_names
 from pytest_biasgate.datasets.spool import Spool
 from pytest_biasgate.errors import BiasgateError

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from pytest_biasgate.datasets.columns import find_column, read_entries
-from pytest_biasgate.datasets.dataset import Dataset, Entry, Read, split_named
+from pytest_biasgate.datasets.dataset import Dataset, Entry, Read
+from pytest_biasgate.datasets.labels import split_named
 from pytest_biasgate.datasets.signatures import LFS_ADVICE, LFS_POINTER
 from pytest_biasgate.datasets.spool import Spool
 from pytest_biasgate.datasets.tables import Columns

@@ -1,1 +1,1 @@
-"""Runs datasets, probes, engines and verdict in order, with the cache. Knows no pytest."""
+"""The one way in: runs `reading` and `judging` with the cache, and applies the baseline. Knows no pytest."""

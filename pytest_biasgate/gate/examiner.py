@@ -8,12 +8,12 @@ from pytest_biasgate.cache import Cache, code_key, key_of
 from pytest_biasgate.datasets.dataset import Dataset
 from pytest_biasgate.engines.hardware import keras_runtime
 from pytest_biasgate.engines.model import Model
-from pytest_biasgate.gate.darkroom import Darkroom
-from pytest_biasgate.gate.features import Features
-from pytest_biasgate.gate.plan import Plan
-from pytest_biasgate.gate.request import Request
-from pytest_biasgate.gate.sample import Sample, draw_sample
+from pytest_biasgate.judging.plan import Plan
+from pytest_biasgate.judging.request import Request
 from pytest_biasgate.processes.threads import one_thread_each
+from pytest_biasgate.reading.darkroom import Darkroom
+from pytest_biasgate.reading.features import Features
+from pytest_biasgate.reading.sample import Sample, draw_sample
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.verdict.report import Report
 
@@ -48,9 +48,9 @@ class Examiner:
         features = Features(sample.digests, darkroom, model, cache)
         # SciPy loads while the workers read the images, and never in a run that the cache answers.
         with one_thread_each(), ThreadPoolExecutor(1) as background:
-            background.submit(import_module, "pytest_biasgate.gate.examination")
+            background.submit(import_module, "pytest_biasgate.judging.examination")
             features.add(list(map(self._plan.probe, request.frozen_probes(self._settings.engine))), sample.judged)
-        from pytest_biasgate.gate.examination import Examination
+        from pytest_biasgate.judging.examination import Examination
 
         with one_thread_each():  # again, since SciPy brings a BLAS of its own
             return Examination(request, sample, self._plan, self._settings, model, cache, darkroom, features).report()

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
+from pytest_biasgate.baseline import file as baseline_file
+from pytest_biasgate.baseline.accept import accepting
+from pytest_biasgate.baseline.apply import applied
 from pytest_biasgate.datasets.dataset import Dataset
 from pytest_biasgate.errors import BiasgateError, SettingError
 from pytest_biasgate.gate.examiner import Examiner
-from pytest_biasgate.gate.plan import TRAINED, plan_for
-from pytest_biasgate.gate.request import Request
+from pytest_biasgate.judging.plan import TRAINED, plan_for
+from pytest_biasgate.judging.request import Request
 from pytest_biasgate.probes.catalogue import Catalogue
 from pytest_biasgate.settings import Settings
-from pytest_biasgate.verdict import baseline
 from pytest_biasgate.verdict.diagnosis import diagnose
 from pytest_biasgate.verdict.report import Contrast, Finding, ProbeResult, Report
 
@@ -80,9 +82,9 @@ class Gate:
 
     def _under_baseline(self, report: Report) -> Report:
         if self.settings.update:
-            return baseline.applied(report, baseline.accepting(report))
+            return applied(report, accepting(report))
         if self.settings.baseline is None:
             return report
-        if accepted := baseline.read(self.settings.baseline).datasets.get(self.name):
-            return baseline.applied(report, accepted)
+        if accepted := baseline_file.read(self.settings.baseline).datasets.get(self.name):
+            return applied(report, accepted)
         return replace(report, notes=(*report.notes, "The baseline has no entry for this dataset."))

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from pytest_biasgate.datasets.dataset import Dataset
     from pytest_biasgate.plugin.fixtures import Checker
 
-CHECKER = pytest.StashKey["Checker"]()
 _DORMANT = "the dataset is only checked with --biasgate"
 
 
@@ -73,7 +72,7 @@ def biasgate(request: pytest.FixtureRequest, biasgate_dataset: object) -> Checke
 
 
 def _checker(request: pytest.FixtureRequest) -> Checker:
-    if CHECKER not in request.node.stash:
+    checker: Checker | None = request.getfixturevalue("_biasgate_checker") if request.config.option.biasgate else None
+    if checker is None:
         pytest.skip(_DORMANT)
-    checker: Checker = request.node.stash[CHECKER]
     return checker

@@ -11,7 +11,6 @@ from pytest_biasgate.datasets.dataset import Dataset
 from pytest_biasgate.errors import BiasgateError, SettingError
 from pytest_biasgate.gate.gate import Gate
 from pytest_biasgate.gate.names import name_of
-from pytest_biasgate.plugin import CHECKER
 from pytest_biasgate.plugin.runner import Runner, fail, record_figures
 from pytest_biasgate.reports import wording
 from pytest_biasgate.settings import Settings
@@ -69,7 +68,7 @@ class Checker:
         source = configured[0] if self.source is None else self.source
         if isinstance(source, str | PathLike):
             source = self.settings.updated({"dataset": source}, self._request.config.rootpath).dataset[0]
-        return self._runner.registry().load(source, self.settings)
+        return self._runner.registry.load(source, self.settings)
 
     @contextmanager
     def failing_cleanly(self) -> Iterator[None]:
@@ -91,7 +90,7 @@ class Checker:
         source = self._request.getfixturevalue("biasgate_dataset")
         if getattr(source, "source", None) and _listing(settings) != _listing(self.settings):
             source = source.source
-        dataset = self._runner.registry().load(source, settings)
+        dataset = self._runner.registry.load(source, settings)
         name = self.name or (
             self._request.node.name if dataset.name in ("arrays", "dataset") and not dataset.source else dataset.name
         )
@@ -107,14 +106,15 @@ class Fixtures:
         self._runner = runner
 
     @pytest.fixture(autouse=True)
-    def _biasgate_checker(self, request: pytest.FixtureRequest) -> None:
+    def _biasgate_checker(self, request: pytest.FixtureRequest) -> Checker | None:
         if request.node.get_closest_marker("biasgate") or {"biasgate", "biasgate_dataset"} & set(request.fixturenames):
-            request.node.stash[CHECKER] = Checker(request, self._runner)
+            return Checker(request, self._runner)
+        return None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         yield
-        if (checker := item.stash.get(CHECKER, None)) is None or checker.was_used:
+        if (checker := getattr(item, "funcargs", {}).get("_biasgate_checker")) is None or checker.was_used:
             return
         if "biasgate" in getattr(item, "fixturenames", ()):
             fail("The test takes the biasgate fixture and never uses it. Call biasgate.check(), or drop the fixture.")

@@ -12,9 +12,10 @@ import pytest
 from pytest_biasgate.errors import SettingError
 from pytest_biasgate.gate.gate import Gate
 from pytest_biasgate.gate.names import distinct_names
-from pytest_biasgate.gate.plan import TRAINED, plan_for
+from pytest_biasgate.judging.plan import TRAINED, plan_for
 from pytest_biasgate.plugin.runner import Runner, fail, record_figures
 from pytest_biasgate.reports import wording
+from pytest_biasgate.reports.escaping import printable
 from pytest_biasgate.verdict.report import Report
 
 
@@ -27,7 +28,7 @@ class Items:
         """Refuse a bad probe or threshold before any test runs or any worker starts."""
         if self._runner.settings.dataset:
             try:
-                plan_for(self._runner.settings, self._runner.registry().catalogue())
+                plan_for(self._runner.settings, self._runner.registry.catalogue())
             except SettingError as error:
                 raise pytest.UsageError(f"biasgate: {error}") from None
 
@@ -45,8 +46,8 @@ class Items:
         if isinstance(collector, pytest.Session):
             runner = self._runner
             for name, path in distinct_names(runner.settings.dataset).items():
-                gate = runner.gate(name, partial(runner.registry().load, path, runner.settings), runner.settings)
-                shown = re.sub(r"[][:]", "_", wording.printable(name))  # these have a meaning in a test id
+                gate = runner.gate(name, partial(runner.registry.load, path, runner.settings), runner.settings)
+                shown = re.sub(r"[][:]", "_", printable(name))  # these have a meaning in a test id
                 collected.result.append(
                     DatasetCollector.from_parent(
                         collector, name=shown, nodeid=f"biasgate::{shown}", gate=gate, runner=runner

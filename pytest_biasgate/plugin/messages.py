@@ -8,7 +8,7 @@ from dataclasses import replace
 import msgspec
 import pytest
 
-from pytest_biasgate.gate.plan import TRAINED
+from pytest_biasgate.judging.plan import TRAINED
 from pytest_biasgate.verdict.diagnosis import diagnose
 from pytest_biasgate.verdict.report import Report
 

@@ -10,28 +10,28 @@ from pytest_biasgate.datasets.dataset import Dataset
 from pytest_biasgate.gate.gate import Gate
 from pytest_biasgate.plugin.messages import Message, attach
 from pytest_biasgate.registry import Registry
-from pytest_biasgate.reports import wording
+from pytest_biasgate.reports.escaping import plain
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.verdict.report import ProbeResult, Report
 
 
 def fail(message: str) -> NoReturn:
-    raise pytest.fail.Exception(wording.inert(wording.printable(message)), pytrace=False) from None
+    raise pytest.fail.Exception(plain(message), pytrace=False) from None
 
 
 class Runner:
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
-        self.config, self.settings = config, settings
+        self.config, self.settings, self.registry = config, settings, Registry()
         self._outbox: list[Message] = []
 
-    def registry(self) -> Registry:
-        """Built when needed, since conftests load as collection goes on."""
-        plugins = (plugin for _, plugin in self.config.pluginmanager.list_name_plugin())
-        return Registry(p for p in plugins if any(name.startswith("pytest_biasgate_") for name in dir(p)))
+    def pytest_plugin_registered(self, plugin: object) -> None:
+        """pytest calls this for the plugins so far, and for conftests as collection finds them."""
+        if any(name.startswith("pytest_biasgate_") for name in dir(plugin)) and not self.registry.is_registered(plugin):
+            self.registry.register(plugin, str(id(plugin)))
 
     def gate(self, name: str, load: Callable[[], Dataset], settings: Settings) -> Gate:
         pictures = any(kind == "html" for kind, _ in settings.report)
-        return Gate(name, load, settings, self.registry().catalogue(), pictures=pictures)
+        return Gate(name, load, settings, self.registry.catalogue(), pictures=pictures)
 
     @contextmanager
     def uncaptured(self) -> Iterator[None]:

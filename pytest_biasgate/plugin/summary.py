@@ -7,13 +7,16 @@ from typing import Any
 
 import pytest
 
+from pytest_biasgate.baseline import file as baseline_file
+from pytest_biasgate.baseline.accept import update_baseline
+from pytest_biasgate.baseline.loosening import loosenings
 from pytest_biasgate.datasets.changes import file_at_revision
 from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.plugin.messages import Message, received, whole_reports
 from pytest_biasgate.plugin.runner import Runner
 from pytest_biasgate.reports import github, terminal, wording
+from pytest_biasgate.reports.escaping import plain
 from pytest_biasgate.reports.outputs import write_reports
-from pytest_biasgate.verdict import baseline
 from pytest_biasgate.verdict.report import Report
 
 _NOTHING_TO_CHECK = (
@@ -55,7 +58,7 @@ class Summary:
         if self._loosenings:
             self._lines.append(f"The baseline is looser than at the base: {wording.some(self._loosenings)}.")
         lines = [terminal.as_text(self._reports, min(writer.fullwidth, 100), writer.hasmarkup)] if self._reports else []
-        lines += (wording.inert(wording.printable(line)) for line in self._lines)
+        lines += (plain(line) for line in self._lines)
         for line in (*lines, *(github.annotations(self._reports) if github.is_active() else ())):
             writer.line(line)
 
@@ -75,10 +78,10 @@ class Summary:
         if github.is_active():
             github.publish(self._reports, self._loosenings)
         for path, reports in updates.items():
-            baseline.update(path, reports)
+            update_baseline(path, reports)
             self._lines.append(f"Accepted {wording.some([r.name for r in reports])} in {path}. Commit that file.")
         for report in self._reports:
-            self._runner.registry().hook.pytest_biasgate_report(report=report)
+            self._runner.registry.hook.pytest_biasgate_report(report=report)
 
     def _find_loosenings(self) -> list[str]:
         path, since = self._runner.settings.baseline, self._runner.settings.since
@@ -86,6 +89,6 @@ class Summary:
             return []
         before, after = {}, {}
         with suppress(BiasgateError):  # a damaged baseline fails the gate by itself
-            after = baseline.read(path).datasets
-            before = baseline.parse(file_at_revision(path, since) or b"", path).datasets
-        return list(baseline.loosenings(before, after))
+            after = baseline_file.read(path).datasets
+            before = baseline_file.parse(file_at_revision(path, since) or b"", path).datasets
+        return list(loosenings(before, after))

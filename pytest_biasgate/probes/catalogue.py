@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from pytest_biasgate.errors import BiasgateError, SettingError
 from pytest_biasgate.probes.filters import pytest_biasgate_filters
 from pytest_biasgate.probes.patches import whole_scramble
 from pytest_biasgate.probes.regions import PATCH_TOLERANCE, REGIONS, fixed
-from pytest_biasgate.probes.views import LARGEST_VIEW, Cut, Filter, Probe, Region, View, as_rgb, resized
+from pytest_biasgate.probes.views import Cut, Filter, Probe, Region, View, as_rgb
 
 # Starts the names of plugins' views. Their code can change unseen, so they are never cached.
 FOREIGN = "plugin/"
@@ -75,21 +76,12 @@ def _is_built_in(region: object, name: str, filters: Sequence[Filter]) -> bool:
     return region is REGIONS.get(name) and modules <= {pytest_biasgate_filters.__module__}
 
 
-def network_input(view: Array) -> Array:
-    """Shrinking comes after the filters, so that they work at the file's own resolution."""
-    return as_rgb(resized(view, LARGEST_VIEW) if max(view.shape[:2]) > LARGEST_VIEW else view.copy())
-
-
 def _filtered_view(cut: Cut, filters: Sequence[Filter], picture: Picture) -> Array:
-    pixels: Array = cut(picture)
-    for apply in filters:
-        pixels = apply(pixels)
-    return pixels
+    return np.asarray(reduce(lambda pixels, apply: apply(pixels), filters, cut(picture)))
 
 
-def _view_of_filtered(cut: Cut, filters: Sequence[Filter], picture: Picture) -> Array:
-    pixels = _filtered_view(attrgetter("pixels"), filters, picture)
-    return cut(replace(picture, pixels=pixels.astype(np.float32)))
+def _view_of_filtered(cut: Cut, filters: Sequence[Filter], picture: Picture) -> Any:
+    return cut(replace(picture, pixels=_filtered_view(attrgetter("pixels"), filters, picture).astype(np.float32)))
 
 
 def _guarded(name: str, cut: Cut, picture: Picture) -> Array:

@@ -15,7 +15,7 @@ STROKES = View("margin", strokes, "marks")
 
 
 def _crop(size: int | None) -> tuple[View, ...]:
-    return (View(f"crop:{size}" if size else "crop", partial(corner, "top left", size), layers=3),)
+    return (View(f"crop:{size}" if size else "crop", partial(corner, "top left", size), depth=3),)
 
 
 def _corners(size: int | None) -> tuple[View, ...]:
@@ -24,7 +24,7 @@ def _corners(size: int | None) -> tuple[View, ...]:
 
 
 def _scramble(tile: int | None) -> tuple[View, ...]:
-    return (View(f"scramble:{tile or 16}", partial(scramble_window, tile or 16), layers=1),)
+    return (View(f"scramble:{tile or 16}", partial(scramble_window, tile or 16), depth=1),)
 
 
 def fixed(*views: View) -> Callable[[int | None], tuple[View, ...]]:
@@ -39,7 +39,7 @@ _NOISE = fixed(
 )
 _LEVELS = fixed(View("levels", levels, "trees"))
 _METADATA = fixed(View("metadata", metadata, "trees"))
-_FULL = fixed(View("full", attrgetter("pixels"), layers=7))
+_FULL = fixed(View("full", attrgetter("pixels"), depth=7))
 _capture = partial(Region, filters="picture")
 
 

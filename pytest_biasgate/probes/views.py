@@ -35,7 +35,7 @@ class View:
     name: str
     cut: Cut
     learner: Learner = "network"
-    layers: int = 2  # how many of VGG16's convolutions it passes through
+    depth: int = 2  # how many of VGG16's convolutions it passes through
 
 
 @dataclass(frozen=True)
@@ -125,3 +125,8 @@ def as_bytes(pixels: Array) -> Array:
 
 def thumbnail(picture: Picture) -> Array:
     return as_bytes(resized(halved_grey(picture), 56))
+
+
+def network_input(view: Array) -> Array:
+    """Shrinking comes after the filters, so that they work at the file's own resolution."""
+    return as_rgb(resized(view, LARGEST_VIEW) if max(view.shape[:2]) > LARGEST_VIEW else view.copy())

@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from pytest_biasgate.reports import wording
+from pytest_biasgate.reports.escaping import plain
 from pytest_biasgate.reports.markdown import as_markdown
 from pytest_biasgate.verdict.report import Report, worst
 
@@ -46,7 +47,7 @@ def _on_files(report: Report) -> Iterator[str]:
 
 def _command(message: str, **properties: str) -> str:
     def escaped(text: str) -> str:
-        return wording.inert(wording.printable(text)).replace("%", "%25")
+        return plain(text).replace("%", "%25")
 
     listed = ",".join(
         f"{key}={escaped(text).replace(':', '%3A').replace(',', '%2C')}" for key, text in properties.items()

@@ -8,7 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from pytest_biasgate.reports import wording
-from pytest_biasgate.verdict.report import ProbeResult, Report
+from pytest_biasgate.reports.escaping import printable
+from pytest_biasgate.verdict.report import ProbeResult, Report, percent
 
 _MOST_IN_MATRIX = 24
 _MOST_IN_SPREAD = 12
@@ -21,11 +22,9 @@ def as_html(reports: Sequence[Report]) -> str:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: (
-            wording.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-        ),
+        finalize=lambda value: printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value,
     )
-    pages.filters["percent"] = lambda share, digits=0: f"{share:.{digits}%}"
+    pages.filters |= {"percent": percent, "exact_percent": "{:.1%}".format}
     helpers = {
         "say": wording,
         "command": _command,

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from pytest_biasgate.reports import wording
-from pytest_biasgate.verdict.report import ProbeResult, Report
+from pytest_biasgate.reports.escaping import printable
+from pytest_biasgate.verdict.report import ProbeResult, Report, percent
 
 _SIGNS = {"error": "💥", "biased": "❌", "inconclusive": "❔", "pass": "✅"}
 _LISTED_LOOSENINGS = 30
@@ -21,7 +22,7 @@ def as_markdown(reports: Sequence[Report], loosenings: Sequence[str] = ()) -> st
 
 def _text(text: str) -> str:
     """Whatever could start markup, a link, a mention or a runner's command is escaped."""
-    escaped = re.sub(r"[\\`*_\[\]|~$#@!]|:(?=[\w/:+-])|(?<=www)\.|^[-+=]", r"\\\g<0>", wording.printable(text))
+    escaped = re.sub(r"[\\`*_\[\]|~$#@!]|:(?=[\w/:+-])|(?<=www)\.|^[-+=]", r"\\\g<0>", printable(text))
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
@@ -42,9 +43,9 @@ def _table(probes: Sequence[ProbeResult]) -> str:
         cells = (
             _text(probe.name),
             wording.accuracy(probe),
-            f"{probe.interval[0]:.0%}–{probe.interval[1]:.0%}",
+            "–".join(map(percent, probe.interval)),
             f"{probe.chance:.1%}",
-            "" if probe.limit is None else f"{probe.limit:.0%}",
+            "" if probe.limit is None else percent(probe.limit),
             wording.status(probe) if probe.passed else f"**{wording.status(probe)}**",
         )
         rows.append(f"| {' | '.join(cells)} |")

@@ -7,7 +7,8 @@ from rich.table import Table
 from rich.text import Text
 
 from pytest_biasgate.reports import wording
-from pytest_biasgate.verdict.report import ProbeResult, Report
+from pytest_biasgate.reports.escaping import inert, printable
+from pytest_biasgate.verdict.report import ProbeResult, Report, percent
 
 _STYLES = {"error": "red", "biased": "red", "inconclusive": "yellow", "pass": "green", "info": "dim"}
 _BAR = 24
@@ -21,7 +22,7 @@ def as_text(reports: Sequence[Report], width: int, colour: bool) -> str:
         for number, report in enumerate(reports):
             console.line(number > 0)
             console.print(summary(report))
-    return wording.inert("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    return inert("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
 def summary(report: Report) -> Group:
@@ -30,7 +31,7 @@ def summary(report: Report) -> Group:
 
 def _text(text: str, style: str = "") -> Text:
     """Text, unlike a string, is never read as markup."""
-    return Text(wording.printable(text), style, overflow="fold")
+    return Text(printable(text), style, overflow="fold")
 
 
 def _parts(report: Report) -> Iterator[RenderableType]:
@@ -55,12 +56,12 @@ def _table(title: str, probes: Sequence[ProbeResult]) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold")
     table.add_column(title, overflow="fold")
     table.add_column("accuracy", justify="right", no_wrap=True)
-    table.add_column(f": chance {probes[0].chance:.{0 if probes[0].chance > 0.02 else 1}%}  | limit", no_wrap=True)
+    table.add_column(f": chance {percent(probes[0].chance)}  | limit", no_wrap=True)
     table.add_column("limit", justify="right", no_wrap=True)
     table.add_column("verdict", no_wrap=True)
     for probe in probes:
         style = _STYLES["inconclusive" if probe.accepted and probe.passed else probe.verdict]
-        limit = "" if probe.limit is None else f"{probe.limit:.0%}"
+        limit = "" if probe.limit is None else percent(probe.limit)
         table.add_row(
             _text(probe.name), wording.accuracy(probe), _bar(probe, style), limit, _text(wording.status(probe), style)
         )

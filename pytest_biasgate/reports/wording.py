@@ -1,10 +1,9 @@
 """The sentences that every kind of report shares."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pytest_biasgate.verdict.report import Finding, ProbeResult, Report
+from pytest_biasgate.verdict.report import Finding, ProbeResult, Report, percent
 
 KINDS = {
     "capture": "how the images were made differs by class",
@@ -12,16 +11,6 @@ KINDS = {
     "none": "no probe beats chance",
 }
 _LISTED = 3
-
-
-def printable(text: str) -> str:
-    """Control characters and undecodable bytes in a name are spelled out, so that they cannot act."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
-def inert(output: str) -> str:
-    """A GitHub runner obeys `::command` at the start of any printed line, and `##[` anywhere."""
-    return re.sub(r"(?m)^(\s*):(?=:)", r"\1:\\", output).replace("##[", "##\\[")
 
 
 def some(names: Sequence[str], most: int = _LISTED) -> str:
@@ -130,8 +119,8 @@ def status(probe: ProbeResult) -> str:
 
 
 def accuracy(probe: ProbeResult) -> str:
-    before = "" if probe.baseline_accuracy is None else f"{probe.baseline_accuracy:.0%} → "
-    return f"{before}{probe.accuracy:.0%}"
+    before = "" if probe.baseline_accuracy is None else f"{percent(probe.baseline_accuracy)} → "
+    return f"{before}{percent(probe.accuracy)}"
 
 
 def remarks(report: Report) -> Iterator[str]:
@@ -148,7 +137,7 @@ def remarks(report: Report) -> Iterator[str]:
         yield f"Close call, with the limit inside the 95% interval: {some(close)}."
     if split := [probe for probe in report.probes if probe.ungrouped_accuracy is not None]:
         most = max(split, key=lambda probe: (probe.ungrouped_accuracy or 0) - probe.accuracy)
-        change = f"from {most.accuracy:.0%} to {most.ungrouped_accuracy:.0%}"
+        change = f"from {percent(most.accuracy)} to {percent(most.ungrouped_accuracy or 0)}"
         yield f"Groups are kept whole. Split up, they would take {most.name} {change}."
     copies = report.copies
     searched = f"{copies.searched:,} of {report.images_found:,} images searched"

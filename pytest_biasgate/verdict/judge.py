@@ -12,7 +12,7 @@ from scipy.special import ndtr, ndtri
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.verdict import statistics
 from pytest_biasgate.verdict.folds import Design, groups_per_class
-from pytest_biasgate.verdict.report import ClassResult, Finding, ProbeResult
+from pytest_biasgate.verdict.report import ClassResult, Finding, ProbeResult, percent
 
 _LEAST_MARGIN = 0.05  # power is never asked for closer to chance than this, which would need endless images
 
@@ -78,7 +78,8 @@ def judge(name: str, views: Sequence[HeldOut], classes: Sequence[str], standard:
 def _overall(result: ProbeResult, best: HeldOut, alpha: float, has_failed: bool) -> Iterator[Finding]:
     if result.limit is None:
         return
-    figures = f"{result.accuracy:.0%} accuracy, over the limit of {result.limit:.0%} (chance {result.chance:.0%})"
+    accuracy, limit, chance = map(percent, (result.accuracy, result.limit, result.chance))
+    figures = f"{accuracy} accuracy, over the limit of {limit} (chance {chance})"
     if result.accuracy > result.limit and result.is_significant:
         yield Finding("accuracy", figures)
     elif not has_failed:

@@ -21,6 +21,11 @@ _VERDICT_OF: dict[FindingKind, Verdict] = {
 }
 
 
+def percent(share: float) -> str:
+    """With hundreds of classes, whole percents would not tell chance from the limit."""
+    return f"{round(100 * share, 1 if share < 0.1 else 0):g}%"
+
+
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return min(verdicts, key=VERDICTS.index)
 

@@ -13,9 +13,9 @@ from pytest_biasgate.datasets.decoding import quiet_decoding, survey
 from pytest_biasgate.datasets.developer import Cuts, Developer, Finish, Negative
 from pytest_biasgate.datasets.picture import Scale, Unreadable
 from pytest_biasgate.errors import BiasgateError
-from pytest_biasgate.gate.sample import Sample
 from pytest_biasgate.processes.pool import apart
 from pytest_biasgate.processes.threads import side_by_side
+from pytest_biasgate.reading.sample import Sample
 from pytest_biasgate.settings import Settings
 
 T = TypeVar("T")

@@ -11,15 +11,15 @@ import numpy as np
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.cache import Cache, key_of
 from pytest_biasgate.datasets.picture import Picture
+from pytest_biasgate.datasets.splits import scored_split
 from pytest_biasgate.engines import keras_worker
 from pytest_biasgate.engines.hardware import Runtime, keras_runtime
 from pytest_biasgate.engines.recipe import Job, Recipe
 from pytest_biasgate.errors import BiasgateError
-from pytest_biasgate.gate.cohort import Cohort
-from pytest_biasgate.gate.darkroom import Darkroom
-from pytest_biasgate.gate.progress import announce, tracked
-from pytest_biasgate.gate.sample import scored_split
+from pytest_biasgate.judging.cohort import Cohort
 from pytest_biasgate.probes.views import LARGEST_VIEW, Probe, as_rgb, resized
+from pytest_biasgate.progress import announce, tracked
+from pytest_biasgate.reading.darkroom import Darkroom
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.verdict.folds import FOLDS, Design, given_split, groups_per_class, shuffles
 from pytest_biasgate.verdict.judge import HeldOut

@@ -13,9 +13,8 @@ from pytest_biasgate.arrays import Array
 from pytest_biasgate.datasets.developer import Cuts
 from pytest_biasgate.datasets.picture import Picture
 from pytest_biasgate.engines.fast import Network
-from pytest_biasgate.probes.catalogue import network_input
 from pytest_biasgate.probes.measures import measures
-from pytest_biasgate.probes.views import View, thumbnail
+from pytest_biasgate.probes.views import View, network_input, thumbnail
 
 Record = dict[str, bytes]  # by view
 HEADER = "=header"
@@ -34,7 +33,7 @@ def records_of(views: Sequence[View], network: Network, made: list[tuple[Any, ..
     for record, (_, *cuts) in zip(records, made, strict=True):
         for view, cut in zip(views, cuts, strict=True):
             if view.learner == "network":
-                for_network[view.layers].append((record, view.name, cut))
+                for_network[view.depth].append((record, view.name, cut))
             else:
                 record[view.name] = np.asarray(cut, dtype_of(view)).tobytes()
     for depth, waiting in for_network.items():

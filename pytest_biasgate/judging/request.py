@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pytest_biasgate.gate.plan import TRAINED
+from pytest_biasgate.judging.plan import TRAINED
 
 STUDIED_REGIONS = ("full", "crop")
 _CONTRASTS = ("grey", "median", "haar", "db2", "median+haar", "fourier")

@@ -7,11 +7,13 @@ import numpy as np
 
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.datasets.dataset import Entry
-from pytest_biasgate.gate.cohort import copies_and_groups, observe
-from pytest_biasgate.gate.features import Features
-from pytest_biasgate.gate.sample import LEAST_BATCH, Change, Sample
-from pytest_biasgate.gate.scoring import score
+from pytest_biasgate.judging.cohort import observe
+from pytest_biasgate.judging.grouping import copies_and_groups
+from pytest_biasgate.judging.scoring import score
 from pytest_biasgate.probes.views import Probe, Tolerance
+from pytest_biasgate.reading.features import Features
+from pytest_biasgate.reading.new_files import LEAST_BATCH, Change
+from pytest_biasgate.reading.sample import Sample
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.verdict.diagnosis import leading
 from pytest_biasgate.verdict.folds import cross_validation

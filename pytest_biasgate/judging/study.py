@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.special import softmax
 
-from pytest_biasgate.gate.request import STUDIED_REGIONS
+from pytest_biasgate.judging.request import STUDIED_REGIONS
 from pytest_biasgate.verdict.judge import HeldOut
 from pytest_biasgate.verdict.report import Contrast
 from pytest_biasgate.verdict.statistics import paired_change

@@ -12,12 +12,12 @@ from pytest_biasgate.cache import Cache, key_of
 from pytest_biasgate.datasets.dataset import Entry
 from pytest_biasgate.datasets.picture import Header, Unreadable
 from pytest_biasgate.engines.model import Model
-from pytest_biasgate.gate.darkroom import Darkroom
-from pytest_biasgate.gate.progress import tracked
-from pytest_biasgate.gate.records import HEADER, MEASURES, THUMBNAIL, Record, cuts_for, dtype_of, records_of
 from pytest_biasgate.probes.catalogue import FOREIGN
 from pytest_biasgate.probes.regions import STROKES
 from pytest_biasgate.probes.views import Probe, View
+from pytest_biasgate.progress import tracked
+from pytest_biasgate.reading.darkroom import Darkroom
+from pytest_biasgate.reading.records import HEADER, MEASURES, THUMBNAIL, Record, cuts_for, dtype_of, records_of
 
 _STORED_AT_ONCE = 256
 
@@ -56,7 +56,7 @@ class Features:
         return self._records[self._keys[entry]]
 
     def _compute(self, views: Sequence[View], entries: Sequence[Entry]) -> None:
-        network = self._model.network(max((view.layers for view in views if view.learner == "network"), default=0))
+        network = self._model.network(max((view.depth for view in views if view.learner == "network"), default=0))
         in_workers = not network.runtime.uses_keras and not any(view.name.startswith(FOREIGN) for view in views)
         made = self._darkroom.map(cuts_for(views), partial(records_of, views, network), entries, in_workers=in_workers)
         unstored = {}

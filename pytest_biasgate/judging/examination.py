@@ -8,20 +8,22 @@ import numpy as np
 
 from pytest_biasgate.cache import Cache, key_of
 from pytest_biasgate.engines.model import Model
-from pytest_biasgate.gate import study
-from pytest_biasgate.gate.batches import find_batches
-from pytest_biasgate.gate.bench import Bench
-from pytest_biasgate.gate.cohort import Cohort, assemble, observe, unreadable_files
-from pytest_biasgate.gate.darkroom import Darkroom
-from pytest_biasgate.gate.evidence import activation_maps, contact_sheets
-from pytest_biasgate.gate.features import Features
-from pytest_biasgate.gate.plan import TRAINED, Plan
-from pytest_biasgate.gate.request import STUDY_GRID, Request
-from pytest_biasgate.gate.sample import Sample
-from pytest_biasgate.gate.training import Trainer
+from pytest_biasgate.judging import study
+from pytest_biasgate.judging.attention import activation_maps
+from pytest_biasgate.judging.batches import find_batches
+from pytest_biasgate.judging.bench import Bench
+from pytest_biasgate.judging.cohort import Cohort, assemble, observe
+from pytest_biasgate.judging.plan import TRAINED, Plan
+from pytest_biasgate.judging.request import STUDY_GRID, Request
+from pytest_biasgate.judging.sheets import contact_sheets
+from pytest_biasgate.judging.training import Trainer
+from pytest_biasgate.judging.unreadable import unreadable_files
 from pytest_biasgate.probes.patches import PATCH, patch_side
 from pytest_biasgate.probes.views import Probe, View
 from pytest_biasgate.processes.threads import side_by_side
+from pytest_biasgate.reading.darkroom import Darkroom
+from pytest_biasgate.reading.features import Features
+from pytest_biasgate.reading.sample import Sample
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.verdict.diagnosis import diagnose
 from pytest_biasgate.verdict.leaks import find_leaks, spreads
@@ -88,7 +90,7 @@ class Examination:
 
     def _attention(self, cohort: Cohort) -> Attention:
         (view,) = self.plan.probe("full").views
-        network = self.model.network(view.layers)
+        network = self.model.network(view.depth)
         return activation_maps(cohort, self.darkroom, network, view, self.features.column(view, cohort.entries))
 
     def _with_batches(self, report: Report) -> Report:

@@ -1,0 +1,1 @@
+"""Accepted bias. With a baseline, the gate fails only for what is new."""

@@ -1,0 +1,1 @@
+"""From a sample's features to its report, under either engine."""
