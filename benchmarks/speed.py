@@ -18,10 +18,16 @@ from pytest_biasgate import load_dataset
 PYTEST = [sys.executable, "-m", "pytest", "--biasgate", "--biasgate-cache-dir=cache", "--biasgate-report=json:out.json"]
 FLAG = [*PYTEST, "--biasgate-dataset=data", "--ignore=test_marked.py"]
 AUDIT = "from pytest_biasgate import audit; audit('data', cache_dir='cache', report='json:out.json')"
-MARKED = "import pytest\n@pytest.mark.biasgate('data')\ndef test(): pass"
+MARKED = """
+import pytest
+pytestmark = pytest.mark.biasgate("data")
+def test_marker(): pass
+def test_fixture(biasgate): biasgate.check()
+"""
 INTERFACES = {
     "flag": FLAG,
-    "marker": [*PYTEST, "test_marked.py"],
+    "marker": [*PYTEST, "test_marked.py::test_marker"],
+    "fixture": [*PYTEST, "test_marked.py::test_fixture"],
     "audit": [sys.executable, "-c", AUDIT],
     "n2": [*FLAG, "-n", "2"],
     "html": [*FLAG, "--biasgate-report=html:out.html"],
@@ -29,10 +35,12 @@ INTERFACES = {
     "all-images": [*FLAG, "--biasgate-max-images=all"],
     "paper-probes": [*FLAG, "--biasgate-probes=crop,scramble:1,scramble:16,scramble:32"],
 }
+WAYS_IN = ("flag", "marker", "fixture", "audit", "n2", "html")
 CASES = [
-    *(f"{workload}:flag" for workload in ("200", "13k", "130k", "1000-classes", "x-rays", "24-megapixels")),
-    *(f"13k:{interface}" for interface in ("marker", "audit", "n2", "html")),
-    *("200:study", "5k:all-images", "50k:all-images"),
+    *(f"200:{interface}" for interface in (*WAYS_IN, "study")),
+    *(f"13k:{interface}" for interface in WAYS_IN),
+    *(f"{workload}:flag" for workload in ("130k", "1000-classes", "x-rays", "24-megapixels")),
+    *("5k:all-images", "50k:all-images"),
 ]
 
 
@@ -52,11 +60,11 @@ def timed(command: list, folder: Path, limit: float = 3600) -> tuple[float, floa
 
 
 def faster_peer(peers: dict[str, str], data: Path) -> float | None:
-    """A peer is stopped once another has beaten it."""
+    """A peer is stopped once another has beaten it, or after five minutes."""
     best = None
     for name, python in peers.items():
         seconds, memory, status = timed(
-            [python, Path(__file__).resolve().with_name("peers.py"), name, data], data.parent, best or 3600
+            [python, Path(__file__).resolve().with_name("peers.py"), name, data], data.parent, best or 300
         )
         outcome = {0: f"{seconds:.1f} s, {memory:.2f} GB", None: "slower"}.get(status, "failed")
         print(f"{data.name:14}{name:14}{outcome}", flush=True)
@@ -128,7 +136,8 @@ def main() -> None:
             if not (project / "cache").exists():  # fetch the weights outside the timings
                 timed([*FLAG, "--biasgate-max-images=20", "--biasgate-probes=crop,full"], project)
             if workload not in peer_seconds:
-                peer_seconds[workload] = faster_peer(peers, data)
+                finished = list(filter(None, (faster_peer(peers, data) for _ in range(arguments.repeats))))
+                peer_seconds[workload] = statistics.median(finished) if finished else None
             runs = [three_runs(INTERFACES[interface], project) for _ in range(arguments.repeats)]
             cells = []
             for state, results in zip(("first", "unchanged", "1% changed"), zip(*runs, strict=True), strict=True):

@@ -48,17 +48,19 @@ def test_features_are_those_of_vgg16_in_pytorch(cache_dir, height, width):
 
 
 @pytest.mark.parametrize("backend", ["tensorflow", "jax"])
-def test_keras_gives_the_same_features_and_maps(cache_dir, monkeypatch, backend):
+def test_keras_gives_the_same_features_maps_and_verdicts(audit, noisy, cache_dir, monkeypatch, backend):
     images = np.array(shots("gear")[:6])[:, 30:51, 30:50]
 
     def results():
         return [features(cache_dir, images), *network(cache_dir).activations(7, images)]
 
-    usual = results()
+    usual, probes = results(), audit(noisy).probes
     monkeypatch.setenv("KERAS_BACKEND", backend)
     monkeypatch.setattr(model, "frozen_runtime", keras_runtime)  # as with device=gpu, but with no need of a card
     for values, expected in zip(results(), usual, strict=True):
         np.testing.assert_allclose(values, expected, rtol=0.005, atol=0.02)
+    for probe, expected in zip(audit(noisy).probes, probes, strict=True):
+        assert (probe.verdict, probe.accuracy) == (expected.verdict, pytest.approx(expected.accuracy, abs=0.02))
 
 
 def test_an_images_features_do_not_depend_on_its_batch(cache_dir):

@@ -1,7 +1,6 @@
 """Where the full-image model finds its evidence."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import cv2
 import numpy as np
@@ -12,6 +11,7 @@ from pytest_biasgate.engines.heads import fitted, prepared
 from pytest_biasgate.judging.cohort import Cohort
 from pytest_biasgate.judging.sheets import ACROSS, MOST_CLASSES, SIDE, strip
 from pytest_biasgate.probes.views import View, as_rgb, network_input, resized
+from pytest_biasgate.processes.threads import side_by_side
 from pytest_biasgate.reading.darkroom import Darkroom
 from pytest_biasgate.verdict.report import Attention, Sheet
 
@@ -32,13 +32,12 @@ def activation_maps(cohort: Cohort, darkroom: Darkroom, network: Network, view: 
         [lambda picture: resized(network_input(view.cut(picture)), SIDE)], [cohort.entries[r] for r in rows]
     )
     images = np.array(list(cuts), np.float32)[:, 0]
-    blocks_of = partial(network.activations, view.depth)
-    maps = np.array(
-        [
-            _evidence(blocks_of(image[None]), weights[design.folds[row]][design.labels[row]])
-            for row, image in zip(rows, images, strict=True)
-        ]
-    )
+
+    def evidence(number: int) -> Array:
+        blocks, row = network.activations(view.depth, images[number, None]), rows[number]
+        return _evidence(blocks, weights[design.folds[row]][design.labels[row]])
+
+    maps = np.array(list(side_by_side(evidence, range(len(rows)))))
     middle = maps[:, SIDE // 4 : -SIDE // 4, SIDE // 4 : -SIDE // 4]
     shares = 1 - middle.sum(axis=(1, 2)) / (maps.sum(axis=(1, 2)) + 1e-9)
     peaks = {}

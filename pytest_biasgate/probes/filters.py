@@ -20,15 +20,16 @@ def median(pixels: Array) -> Array:
 
 def wavelet(name: str, pixels: Array) -> Array:
     """The approximation band of the grey image, halved so that it keeps the image's range."""
-    rows, _ = pywt.dwt(grey(pixels), name, axis=0)
-    band, _ = pywt.dwt(rows, name, axis=1)
+    band = grey(pixels)
+    for _ in ("rows", "columns"):  # PyWavelets is slow along any axis but the last
+        band = cv2.transpose(pywt.dwt(band, name)[0])
     return np.asarray(band / 2)
 
 
 def fourier(pixels: Array) -> Array:
     """The centred log magnitude of the grey image. One is added, since a blank patch has zeros."""
     spectrum = cv2.dft(grey(pixels), flags=cv2.DFT_COMPLEX_OUTPUT).view(np.complex64)[..., 0]
-    return np.asarray(20 * np.log1p(np.abs(np.fft.fftshift(spectrum))))
+    return np.asarray(20 * np.log(1 + np.fft.fftshift(np.abs(spectrum))))
 
 
 def pytest_biasgate_filters() -> dict[str, Filter]:
