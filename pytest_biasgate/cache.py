@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
@@ -38,7 +39,8 @@ def code_key() -> str:
     """Changes with this package's source and with the libraries that touch pixels or figures."""
     source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     libraries = ("numpy", "scipy", "pillow", "opencv-python-headless", "PyWavelets")
-    return key_of("code", hashlib.sha256(source).hexdigest(), *map(version, libraries))
+    dicom_codecs = [name for name in ("libjpeg", "openjpeg", "jpeg_ls", "gdcm") if find_spec(name)]
+    return key_of("code", hashlib.sha256(source).hexdigest(), *map(version, libraries), dicom_codecs)
 
 
 class Cache:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 from scenes import write_dataset
 
-# pytester forgets the modules that a run imports. Importing them first lets all runs share one worker process.
+# pytester forgets the modules that a run imports. NumPy and OpenCV cannot be imported twice, so they load first.
 import pytest_biasgate.judging.examination
 import pytest_biasgate.plugin.activation
 import pytest_biasgate.reports.html

@@ -87,3 +87,12 @@ def test_writers_at_once_and_killed_in_mid_write(tmp_path):
         writer.kill()
         writer.communicate()
     assert Cache(tmp_path).get(f"0-{k}" for k in range(20)) == {f"0-{k}": bytes([k]) * 50_000 for k in range(20)}
+
+
+def test_a_study_is_not_cached_when_a_conftest_replaces_one_of_its_filters(gate, pytester, tmp_path):
+    data, accuracies = write_dataset(tmp_path / "data", faulty="nut"), []
+    for result in ("image", "0 * image"):
+        pytester.makeconftest(f"def pytest_biasgate_filters(): return {{'db2': lambda image: {result}}}")
+        rows = gate("--biasgate-study", dataset=data, probes="corners", max_images=20).report["study"]["rows"]
+        accuracies += (row["accuracy"] for row in rows if row["name"] == "full+db2")
+    assert accuracies[0] > accuracies[1]

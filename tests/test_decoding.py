@@ -14,8 +14,8 @@ from PIL import Image, ImageOps
 from scenes import as_bytes, encoded, labelled, shots, write_dataset
 
 from pytest_biasgate import Dataset
-from pytest_biasgate.datasets.decoding import decode, quiet_decoding, survey
-from pytest_biasgate.datasets.picture import Scale, Unreadable, develop
+from pytest_biasgate.datasets.decoding import decode, own_decoding_rules, survey
+from pytest_biasgate.datasets.picture import Scale, Unreadable, as_picture
 from pytest_biasgate.probes.views import as_rgb
 
 IMAGE = shots("gear")[0][:, :96]
@@ -23,9 +23,9 @@ DEEP = np.arange(4096, dtype=np.uint16).reshape(64, 64)
 
 
 def pixels(content, *others):
-    with quiet_decoding():
+    with own_decoding_rules():
         ranges = [deep for _, deep in map(survey, (content, *others)) if deep]
-        return develop(decode(content), Scale.covering(ranges) if ranges else None, None, 0).pixels
+        return as_picture(decode(content), Scale.covering(ranges) if ranges else None, None, 0).pixels
 
 
 @pytest.mark.parametrize(("mode", "options"), [("RGB", {"progressive": True}), ("CMYK", {})])

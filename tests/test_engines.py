@@ -18,12 +18,13 @@ from pytest_biasgate.engines.weights import LAYERS, load_weights
 from pytest_biasgate.settings import Settings
 
 
-def network(cache_dir):
+def opened(cache_dir):
     return model.Model(Settings(), Cache(cache_dir)).network(7)
 
 
 def features(cache_dir, images, depth=7):
-    return np.array(network(cache_dir).features(depth, images), np.float32)
+    with opened(cache_dir) as network:
+        return np.array(network.features(depth, images), np.float32)
 
 
 def in_pytorch(cache_dir, images):
@@ -52,7 +53,8 @@ def test_keras_gives_the_same_features_maps_and_verdicts(audit, noisy, cache_dir
     images = np.array(shots("gear")[:6])[:, 30:51, 30:50]
 
     def results():
-        return [features(cache_dir, images), *network(cache_dir).activations(7, images)]
+        with opened(cache_dir) as network:
+            return [network.features(7, images), *network.activations(7, images)]
 
     usual, probes = results(), audit(noisy).probes
     monkeypatch.setenv("KERAS_BACKEND", backend)

@@ -8,7 +8,7 @@ from scenes import as_bytes
 from scipy import ndimage
 
 from pytest_biasgate.datasets.decoding import decode
-from pytest_biasgate.datasets.picture import develop
+from pytest_biasgate.datasets.picture import as_picture
 from pytest_biasgate.probes import margin
 from pytest_biasgate.probes.noise import grain
 from pytest_biasgate.probes.views import as_rgb
@@ -22,7 +22,7 @@ GREY = CORNER @ [0.299, 0.587, 0.114]
 
 
 def picture(pixels, seed=0):
-    return develop(decode(pixels), None, None, seed)
+    return as_picture(decode(pixels), None, None, seed)
 
 
 def views(name, pixels=IMAGE, seed=0, whole=False):

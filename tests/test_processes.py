@@ -4,31 +4,62 @@ import os
 import signal
 import subprocess
 import sys
+from collections import Counter
+from contextlib import closing
+from dataclasses import replace
 
+import psutil
 import pytest
 from PIL import ImageFile
 from scenes import write_dataset
 
-from pytest_biasgate import BiasgateError
+from pytest_biasgate import BiasgateError, load_dataset
 from pytest_biasgate.processes import threads
+from pytest_biasgate.processes.pool import Pool
 from pytest_biasgate.processes.worker import Worker
 
 
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        ((bytearray, 2**60), "ran out of memory"),
-        ((exec, "raise RuntimeError('RESOURCE_EXHAUSTED: OOM when allocating')"), "Lower batch-size"),
+        ((bytearray, 2**60), "ran out of memory. Advice."),
+        ((exec, "raise RuntimeError('RESOURCE_EXHAUSTED: OOM when allocating')"), "ran out of memory"),
         ((signal.raise_signal, 9), "ran out of memory"),
-        ((int, "x"), "failed with ValueError"),
+        (("json:loads", "x"), r"failed with JSONDecodeError at decoder\.py:\d+"),
         ((sys.exit, "last words"), "stopped: last words"),
     ],
 )
-def test_a_failure_is_a_clear_message_and_the_next_call_works(call, message):
-    worker = Worker()
-    with pytest.raises(BiasgateError, match=message):
+def test_a_failure_is_a_clear_message(call, message):
+    with closing(Worker("Advice.")) as worker, pytest.raises(BiasgateError, match=message):
         worker.call(*call)
-    assert worker.call("os:getppid") == os.getpid()
+
+
+def test_the_projects_paths_and_start_up_files_do_no_harm(tmp_path, monkeypatch):
+    (tmp_path / "types.py").write_text("raise ImportError")
+    (tmp_path / "sitecustomize.py").write_text("print('hello', end='', flush=True)")
+    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path, tmp_path])
+    monkeypatch.setenv("PYTHONWARNINGS", "error")
+    with closing(Worker("")) as worker:
+        assert worker.call("warnings:warn", "broken EXIF") is None
+        assert worker.call("os:getppid") == os.getpid()
+
+
+def test_no_worker_outlives_its_run(audit, clean):
+    before = psutil.Process().children()
+    assert audit(clean, seed=31).passed
+    with pytest.raises(BiasgateError, match="roi lies outside"):
+        audit(clean, roi="500,500,600,600")
+    assert psutil.Process().children() == before
+
+
+def test_an_image_that_changes_during_the_run_is_an_error(audit, clean):
+    dataset, reads = load_dataset(clean), Counter()
+
+    def read(entry):
+        reads[entry] += 1
+        return (clean / entry.path).read_bytes() + bytes(reads[entry])
+
+    assert "An image changed" in audit(replace(dataset, reader=lambda _: read)).error
 
 
 def test_figures_do_not_depend_on_the_cores_or_on_where_the_work_runs(audit, noisy, tmp_path, monkeypatch):
@@ -39,7 +70,7 @@ def test_figures_do_not_depend_on_the_cores_or_on_where_the_work_runs(audit, noi
     for cores in (1, 5):
         monkeypatch.setattr(threads, "usable_cores", lambda cores=cores: cores)
         assert report(str(cores)) == usual
-    monkeypatch.setattr("pytest_biasgate.reading.darkroom.apart", lambda task: task())
+    monkeypatch.setattr(Pool, "run", lambda _, task: task())
     assert report("threads") == usual
 
 
@@ -57,4 +88,6 @@ def test_a_truncated_file_is_left_out_even_if_the_project_lets_pillow_load_it(au
     file = next(write_dataset(tmp_path / "data").rglob("*.png"))
     file.write_bytes(file.read_bytes()[:5000])
     monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
+    monkeypatch.setattr(Pool, "run", lambda _, task: task())  # as with a conftest's region
     assert [skipped.reason for skipped in audit(tmp_path / "data").skipped] == ["truncated or damaged"]
+    assert ImageFile.LOAD_TRUNCATED_IMAGES

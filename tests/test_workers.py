@@ -23,13 +23,13 @@ def test_workers_end_in_a_serial_runs_summary_report_and_baseline(gate, pytester
 
 def test_workers_on_one_machine_decode_each_image_once(gate, pytester, noisy):
     pytester.makeconftest("""
-        from pytest_biasgate.reading import darkroom
-        apart = darkroom.apart
-        def counting(task):
+        from pytest_biasgate.processes.pool import Pool
+        run = Pool.run
+        def counting(self, task):
             with open("decoded", "a") as tally:
                 tally.write("." * len(task.args[-1]))
-            return apart(task)
-        darkroom.apart = counting
+            return run(self, task)
+        Pool.run = counting
     """)
     assert gate("-n", "2", dataset=noisy, seed=21, subprocess=True).status == 1
     assert len((pytester.path / "decoded").read_text()) == 180

@@ -10,7 +10,7 @@ from typing import Any
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.datasets.dataset import Content
@@ -35,16 +35,20 @@ _UPRIGHT = {
 
 
 @contextmanager
-def quiet_decoding() -> Iterator[None]:
-    """Pillow warns of broken EXIF and large images, which a project's warning filters may turn into errors."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="PIL|pydicom")
-        yield
+def own_decoding_rules() -> Iterator[None]:
+    """Pillow as it is in a worker. A project may let it load half a file, or turn its warnings into errors."""
+    usual, ImageFile.LOAD_TRUNCATED_IMAGES = ImageFile.LOAD_TRUNCATED_IMAGES, False
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="PIL|pydicom")
+            yield
+    finally:
+        ImageFile.LOAD_TRUNCATED_IMAGES = usual
 
 
 def looks_like_image(path: Path) -> bool:
     try:
-        with quiet_decoding(), path.open("rb") as file:
+        with own_decoding_rules(), path.open("rb") as file:
             start = file.read(132)
             return is_dicom(start) or start.startswith(LFS_POINTER) or bool(Image.open(file, formats=_FORMATS))
     except Image.DecompressionBombError:
@@ -81,7 +85,7 @@ def _failures_as_reasons(content: bytes) -> Iterator[None]:
         raise BiasgateError(LFS_ADVICE)
     try:
         yield
-    except (Unreadable, BiasgateError):
+    except (Unreadable, BiasgateError, MemoryError):
         raise
     except UnidentifiedImageError:
         raise Unreadable(NOT_AN_IMAGE if content else "empty") from None

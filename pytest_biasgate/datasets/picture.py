@@ -74,7 +74,7 @@ def refuse_if_huge(width: int, height: int) -> None:
         raise Unreadable(f"{width}×{height} is over the limit of {MAX_PIXELS // 10**6} megapixels")
 
 
-def develop(decoded: Decoded, scale: Scale | None, roi: tuple[float, ...] | None, seed: int) -> Picture:
+def as_picture(decoded: Decoded, scale: Scale | None, roi: tuple[float, ...] | None, seed: int) -> Picture:
     pixels = np.atleast_3d(_cropped(decoded.pixels, roi) if roi else decoded.pixels)
     alpha = None
     if pixels.shape[2] in (2, 4):

@@ -19,10 +19,6 @@ class Runtime(NamedTuple):
     versions: tuple[str, ...] = ()
     gpu_model: str = ""
 
-    @property
-    def uses_keras(self) -> bool:
-        return self.library != "numpy"
-
 
 def frozen_runtime(device: str) -> Runtime:
     """A GPU must be asked for: the usual sample needs little more work than starting Keras does."""

@@ -1,8 +1,12 @@
 """The frozen network that the settings ask for. Its weights are not read until a run needs them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from pytest_biasgate.cache import Cache, key_of
 from pytest_biasgate.engines.fast import Network
 from pytest_biasgate.engines.hardware import frozen_runtime
+from pytest_biasgate.engines.keras_worker import keras_worker
 from pytest_biasgate.engines.vgg import Vgg
 from pytest_biasgate.engines.weights import load_weights, weights_key
 from pytest_biasgate.settings import Settings
@@ -13,6 +17,15 @@ class Model:
         self._runtime, self._source, self._cache = frozen_runtime(settings.device), settings.weights, cache
         self.key = key_of("network", self._runtime, weights_key(settings.weights))
 
-    def network(self, depth: int) -> Network:
+    @property
+    def uses_keras(self) -> bool:
+        return self._runtime.library != "numpy"
+
+    @contextmanager
+    def network(self, depth: int) -> Iterator[Network]:
         weights = load_weights(self._source, depth, self._cache)
-        return Network(self._runtime, Vgg("keras" if self._runtime.uses_keras else "numpy", self.key, weights))
+        if not self.uses_keras:
+            yield Network(Vgg("numpy", self.key, weights))
+            return
+        with keras_worker(self._runtime) as worker:
+            yield Network(Vgg("keras", self.key, weights), worker.call)

@@ -6,12 +6,13 @@ from importlib import import_module
 
 from pytest_biasgate.cache import Cache, code_key, key_of
 from pytest_biasgate.datasets.dataset import Dataset
+from pytest_biasgate.datasets.decoding import own_decoding_rules
 from pytest_biasgate.engines.hardware import keras_runtime
 from pytest_biasgate.engines.model import Model
 from pytest_biasgate.judging.plan import Plan
 from pytest_biasgate.judging.request import Request
 from pytest_biasgate.processes.threads import one_thread_each
-from pytest_biasgate.reading.darkroom import Darkroom
+from pytest_biasgate.reading.decoder import Decoder
 from pytest_biasgate.reading.features import Features
 from pytest_biasgate.reading.sample import Sample, draw_sample
 from pytest_biasgate.settings import Settings
@@ -34,9 +35,10 @@ class Examiner:
         self.sample = sample = self.sample or draw_sample(self.dataset, settings)
 
         def examine() -> bytes:
-            return self._examined(request, sample, model, cache).encoded()
+            with own_decoding_rules():
+                return self._examined(request, sample, model, cache).encoded()
 
-        if not all(self._plan.probe(name).is_built_in for name in (*request.rows, *request.contrasts)):
+        if not all(self._plan.probe(name).is_built_in for name in request.probes):
             return Report.decoded(examine())
         measuring = {name: text for name, text in settings.measuring.items() if name != "since"}  # the sample has it
         trained_on = keras_runtime(settings.device) if request.trains(settings.engine) else None
@@ -44,8 +46,8 @@ class Examiner:
         return Report.decoded(cache.remember(key, examine))
 
     def _examined(self, request: Request, sample: Sample, model: Model, cache: Cache) -> Report:
-        darkroom = Darkroom(sample, self._settings, cache)
-        features = Features(sample.digests, darkroom, model, cache)
+        decoder = Decoder(sample, self._settings, cache)
+        features = Features(sample.digests, decoder, model, cache)
         # SciPy loads while the workers read the images, and never in a run that the cache answers.
         with one_thread_each(), ThreadPoolExecutor(1) as background:
             background.submit(import_module, "pytest_biasgate.judging.examination")
@@ -53,4 +55,4 @@ class Examiner:
         from pytest_biasgate.judging.examination import Examination
 
         with one_thread_each():  # again, since SciPy brings a BLAS of its own
-            return Examination(request, sample, self._plan, self._settings, model, cache, darkroom, features).report()
+            return Examination(request, sample, self._plan, self._settings, model, cache, decoder, features).report()

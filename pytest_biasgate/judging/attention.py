@@ -12,13 +12,13 @@ from pytest_biasgate.judging.cohort import Cohort
 from pytest_biasgate.judging.sheets import ACROSS, MOST_CLASSES, SIDE, strip
 from pytest_biasgate.probes.views import View, as_rgb, network_input, resized
 from pytest_biasgate.processes.threads import side_by_side
-from pytest_biasgate.reading.darkroom import Darkroom
+from pytest_biasgate.reading.decoder import Decoder
 from pytest_biasgate.verdict.report import Attention, Sheet
 
 _MAPPED_IMAGES = 240
 
 
-def activation_maps(cohort: Cohort, darkroom: Darkroom, network: Network, view: View, features: Array) -> Attention:
+def activation_maps(cohort: Cohort, decoder: Decoder, network: Network, view: View, features: Array) -> Attention:
     """Each image's evidence for its own class, place by place, under the head that did not train on it."""
     design = cohort.design
     inputs = prepared(features, "network")
@@ -28,7 +28,7 @@ def activation_maps(cohort: Cohort, darkroom: Darkroom, network: Network, view: 
         for held, by_class, _ in fitted(inputs, "network", design.labels[None], design.folds)
     }
     rows = np.flatnonzero(design.scored)[:_MAPPED_IMAGES]
-    cuts = darkroom.again(
+    cuts = decoder.reread(
         [lambda picture: resized(network_input(view.cut(picture)), SIDE)], [cohort.entries[r] for r in rows]
     )
     images = np.array(list(cuts), np.float32)[:, 0]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pytest_biasgate.judging.cohort import Cohort
 from pytest_biasgate.judging.plan import TRAINED
 from pytest_biasgate.judging.scoring import score
-from pytest_biasgate.judging.training import Trainer
+from pytest_biasgate.judging.trainer import Trainer
 from pytest_biasgate.probes.views import Probe, View
 from pytest_biasgate.reading.features import Features
 from pytest_biasgate.settings import Settings

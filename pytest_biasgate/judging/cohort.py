@@ -9,9 +9,9 @@ from pytest_biasgate.arrays import Array
 from pytest_biasgate.datasets.dataset import Entry
 from pytest_biasgate.datasets.splits import scored_split, span_splits
 from pytest_biasgate.judging.grouping import copies_and_groups, group_names, report_copies
-from pytest_biasgate.probes.regions import STROKES
+from pytest_biasgate.probes.regions import STROKES_VIEW
 from pytest_biasgate.reading.features import Features
-from pytest_biasgate.reading.records import MEASURES
+from pytest_biasgate.reading.records import MEASURES_VIEW
 from pytest_biasgate.reading.sample import Sample
 from pytest_biasgate.verdict.folds import FOLDS, Design, cross_validation, given_split, groups_per_class
 from pytest_biasgate.verdict.leaks import Observations
@@ -30,7 +30,10 @@ class Cohort:
 def observe(features: Features, entries: Sequence[Entry]) -> Observations:
     paths = np.array([entry.path for entry in entries], object)
     return Observations(
-        paths, features.column(MEASURES, entries), features.column(STROKES, entries), features.headers(entries)
+        paths,
+        features.column(MEASURES_VIEW, entries),
+        features.column(STROKES_VIEW, entries),
+        features.headers(entries),
     )
 
 

@@ -16,12 +16,12 @@ from pytest_biasgate.judging.cohort import Cohort, assemble, observe
 from pytest_biasgate.judging.plan import TRAINED, Plan
 from pytest_biasgate.judging.request import STUDY_GRID, Request
 from pytest_biasgate.judging.sheets import contact_sheets
-from pytest_biasgate.judging.training import Trainer
+from pytest_biasgate.judging.trainer import Trainer
 from pytest_biasgate.judging.unreadable import unreadable_files
 from pytest_biasgate.probes.patches import PATCH, patch_side
 from pytest_biasgate.probes.views import Probe, View
 from pytest_biasgate.processes.threads import side_by_side
-from pytest_biasgate.reading.darkroom import Darkroom
+from pytest_biasgate.reading.decoder import Decoder
 from pytest_biasgate.reading.features import Features
 from pytest_biasgate.reading.sample import Sample
 from pytest_biasgate.settings import Settings
@@ -41,7 +41,7 @@ class Examination:
     settings: Settings
     model: Model
     cache: Cache
-    darkroom: Darkroom
+    decoder: Decoder
     features: Features
 
     def report(self) -> Report:
@@ -56,8 +56,8 @@ class Examination:
 
         seen = observe(self.features, cohort.entries)
         evidence = find_leaks(seen, cohort.design, cohort.classes)
-        key = key_of("cohort", self.sample.key, self.darkroom.key, self.model.key, self.settings.split)
-        trainer = Trainer(cohort, self.darkroom, self.cache, self.settings, key)
+        key = key_of("cohort", self.sample.key, self.decoder.key, self.model.key, self.settings.split)
+        trainer = Trainer(cohort, self.decoder, self.cache, self.settings, key)
         bench = Bench(cohort, self.features, trainer, self.settings, self.plan.alpha)
         report = replace(
             report,
@@ -72,7 +72,7 @@ class Examination:
         report = self._with_batches(report)
         if not self.request.pictures:
             return report
-        sheets = contact_sheets(cohort, self.darkroom, self._shown(report), diagnose(report).classes)
+        sheets = contact_sheets(cohort, self.decoder, self._shown(report), diagnose(report).classes)
         return replace(
             report, sheets=tuple(sheets), spreads=spreads(evidence, seen, cohort.design.labels, cohort.classes)
         )
@@ -90,8 +90,8 @@ class Examination:
 
     def _attention(self, cohort: Cohort) -> Attention:
         (view,) = self.plan.probe("full").views
-        network = self.model.network(view.depth)
-        return activation_maps(cohort, self.darkroom, network, view, self.features.column(view, cohort.entries))
+        with self.model.network(view.depth) as network:
+            return activation_maps(cohort, self.decoder, network, view, self.features.column(view, cohort.entries))
 
     def _with_batches(self, report: Report) -> Report:
         batches = tuple(

@@ -10,7 +10,7 @@ from pytest_biasgate.datasets.copies import copy_pairs, joined
 from pytest_biasgate.datasets.dataset import Entry
 from pytest_biasgate.datasets.splits import span_splits
 from pytest_biasgate.reading.features import Features
-from pytest_biasgate.reading.records import THUMBNAIL
+from pytest_biasgate.reading.records import THUMBNAIL_VIEW
 from pytest_biasgate.reading.sample import Sample
 from pytest_biasgate.verdict.report import Copies
 
@@ -29,7 +29,7 @@ def copies_and_groups(sample: Sample, features: Features, entries: Sequence[Entr
         first: dict[object, int] = {}
         return np.array([(row, first.setdefault(key, row)) for row, key in enumerate(keys) if key], int).reshape(-1, 2)
 
-    thumbnails = features.column(THUMBNAIL, entries)
+    thumbnails = features.column(THUMBNAIL_VIEW, entries)
     side = int(np.sqrt(thumbnails.shape[1]))
     pairs = np.vstack([copy_pairs(thumbnails.reshape(-1, side, side)), alike([sample.digests[e] for e in entries])])
     return joined(len(entries), pairs), joined(len(entries), np.vstack([pairs, alike(group_names(features, entries))]))

@@ -24,6 +24,10 @@ class Request(NamedTuple):
         """The contrasted region, then its filtered probes."""
         return [self.contrasted, *(f"{self.contrasted}+{name}" for name in _CONTRASTS)] if self.contrasted else []
 
+    @property
+    def probes(self) -> tuple[str, ...]:
+        return (*self.rows, *self.contrasts, *(STUDY_GRID if self.study else ()))
+
     def trains(self, engine: str) -> bool:
         return (self.study and engine == "train") or any(name.startswith(TRAINED) for name in self.rows)
 

@@ -11,7 +11,7 @@ from pytest_biasgate.arrays import Array
 from pytest_biasgate.datasets.picture import Picture
 from pytest_biasgate.judging.cohort import Cohort
 from pytest_biasgate.probes.views import LARGEST_VIEW, Probe, View, as_rgb, network_input, resized
-from pytest_biasgate.reading.darkroom import Darkroom
+from pytest_biasgate.reading.decoder import Decoder
 from pytest_biasgate.verdict.report import Sheet
 
 SIDE = LARGEST_VIEW
@@ -20,14 +20,14 @@ MOST_CLASSES = 8
 
 
 def contact_sheets(
-    cohort: Cohort, darkroom: Darkroom, shown: Sequence[tuple[Probe, View]], first: Sequence[str]
+    cohort: Cohort, decoder: Decoder, shown: Sequence[tuple[Probe, View]], first: Sequence[str]
 ) -> list[Sheet]:
     """A sheet for each probe. Its rows are the classes named `first`, and then others to compare them with."""
     if not shown:
         return []
     classes = list(dict.fromkeys([*first[: MOST_CLASSES - 3], *cohort.classes]))[:MOST_CLASSES]
     entries = [entry for name in classes for entry in [e for e in cohort.entries if e.label == name][:ACROSS]]
-    tiles = list(darkroom.again([partial(_tile, view) for _, view in shown], entries))
+    tiles = list(decoder.reread([partial(_tile, view) for _, view in shown], entries))
     sheets = []
     for number, (probe, view) in enumerate(shown):
         seen = np.array([cuts[number] for cuts in tiles], np.float32)

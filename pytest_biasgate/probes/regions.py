@@ -11,7 +11,7 @@ from pytest_biasgate.probes.patches import CORNERS, corner, scramble_window
 from pytest_biasgate.probes.views import Region, Tolerance, View
 
 PATCH_TOLERANCE = Tolerance(2.0, 1.35)
-STROKES = View("margin", strokes, "marks")
+STROKES_VIEW = View("margin", strokes, "marks")
 
 
 def _crop(size: int | None) -> tuple[View, ...]:
@@ -47,7 +47,7 @@ REGIONS = {
     "crop": Region(_crop, PATCH_TOLERANCE, "the top-left corner", range(4, 97)),
     "corners": Region(_corners, PATCH_TOLERANCE, "a corner", range(4, 97)),
     "scramble": Region(_scramble, Tolerance(2.6, 2.0), "shuffled tiles", range(1, 113)),
-    "margin": _capture(fixed(STROKES), Tolerance(0.95, 0.7), "marks near the edges", cue="mark"),
+    "margin": _capture(fixed(STROKES_VIEW), Tolerance(0.95, 0.7), "marks near the edges", cue="mark"),
     "noise": _capture(_NOISE, Tolerance(1.66, 1.0), "noise and fine detail", cue="noise"),
     "levels": _capture(_LEVELS, Tolerance(1.7, 1.2), "white and black levels", cue="brightness"),
     "metadata": _capture(_METADATA, Tolerance(1.2, 0.9), "image size and file format", cue="format", filters="none"),

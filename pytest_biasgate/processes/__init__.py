@@ -1,1 +1,1 @@
-"""Worker processes. Unlike `multiprocessing`'s, they never import the user's script, and they end with their parent."""
+"""Worker processes and threads. Unlike `multiprocessing`'s, these workers never import the user's script."""

@@ -1,23 +1,26 @@
 """Workers for decoding and the frozen network, of which Python's threads could run little at a time."""
 
+import threading
 from collections.abc import Callable
-from queue import Empty, LifoQueue
 from typing import TypeVar
 
 from pytest_biasgate.processes.worker import Worker
 
 T = TypeVar("T")
-_idle: LifoQueue[Worker] = LifoQueue()
 
 
-def apart(task: Callable[[], T]) -> T:
-    """Run a task in an idle worker, or in a new one. So there are as many as threads that call this at once."""
-    try:
-        worker = _idle.get_nowait()
-    except Empty:
-        worker = Worker()
-    try:
-        result: T = worker.call(task)
+class Pool:
+    """Each thread that runs a task gets a worker of its own."""
+
+    def __init__(self) -> None:
+        self._workers: dict[int, Worker] = {}
+
+    def run(self, task: Callable[[], T]) -> T:
+        if (thread := threading.get_ident()) not in self._workers:
+            self._workers[thread] = Worker("Give the job more memory or fewer cores, or exclude the largest images.")
+        result: T = self._workers[thread].call(task)
         return result
-    finally:
-        _idle.put(worker)
+
+    def close(self) -> None:
+        for worker in self._workers.values():
+            worker.close()

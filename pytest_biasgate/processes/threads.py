@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
@@ -18,17 +18,20 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def side_by_side(work: Callable[[Task], Result], tasks: Iterable[Task], most: int = 4) -> Iterator[Result]:
-    """The results in order. Few tasks are begun ahead, which bounds their memory and the wait after an error."""
+def side_by_side(work: Callable[[Task], Result], tasks: Iterable[Task], most: int = 4) -> Generator[Result, None, None]:
+    """The results in order. Few tasks are begun ahead, which bounds their memory."""
     threads = max(1, min(usable_cores(), most))
-    with ThreadPoolExecutor(threads) as pool:
-        ahead: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    ahead: deque[Future[Result]] = deque()
+    try:
         for task in tasks:
             ahead.append(pool.submit(work, task))
             if len(ahead) > 3 * threads:
                 yield ahead.popleft().result()
         for future in ahead:
             yield future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 @contextmanager

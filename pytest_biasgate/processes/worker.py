@@ -1,14 +1,14 @@
 """A process that runs this package's functions."""
 
-import atexit
 import os
 import pickle
+import re
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from pytest_biasgate.errors import BiasgateError
@@ -18,56 +18,63 @@ from pytest_biasgate.processes import server
 _ONE_THREAD = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 # glibc would hand each image's memory back to the system, and fault it in again for the next.
 _KEPT_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+_OUT_OF_MEMORY = re.compile("resource_?exhausted|out of memory|memoryerror", re.IGNORECASE)
 
 
 class Worker:
-    """It starts with the first call, and stays for later ones."""
+    """It runs until it is closed. `to_save_memory` is the advice if it runs out."""
 
-    def __init__(self, environment: Mapping[str, str] | None = None, hidden_modules: Sequence[str] = ()) -> None:
-        self._environment, self._hidden_modules = dict(environment or {}), hidden_modules
-        self._lock = threading.Lock()
-        self._process: subprocess.Popen[bytes] | None = None
-        atexit.register(self._stop)
+    def __init__(
+        self, to_save_memory: str, environment: Mapping[str, str] | None = None, hidden_modules: Sequence[str] = ()
+    ) -> None:
+        self._out_of_memory = f"A worker process ran out of memory. {to_save_memory}"
+        self._lock, self._is_ready = threading.Lock(), False
+        try:
+            self._log = tempfile.TemporaryFile()  # noqa: SIM115
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-W", "ignore", server.__file__, *hidden_modules],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                env=_inherited() | dict(environment or {}),
+            )
+        except OSError as error:
+            raise BiasgateError(f"A worker process cannot be started: {error.strerror}.") from None
 
     def call(self, function: Callable[..., Any] | str, *arguments: Any) -> Any:
         """One call runs at a time. A function that this process must not import is given as `module:name`."""
+        calls, answers = self._process.stdin, self._process.stdout
+        assert calls and answers
         with self._lock:
-            process = self._process = self._process or self._start()
-            assert process.stdin and process.stdout
             try:
-                pickle.dump((function, arguments), process.stdin, pickle.HIGHEST_PROTOCOL)
-                process.stdin.flush()
-                result, failure = pickle.load(process.stdout)
+                # Python's start-up files may have printed something first.
+                self._is_ready = self._is_ready or any(line.endswith(server.READY) for line in answers)
+                pickle.dump((function, arguments), calls, pickle.HIGHEST_PROTOCOL)
+                calls.flush()
+                result, failure = pickle.load(answers)
             except (EOFError, OSError, pickle.UnpicklingError):
-                was_killed = process.wait() == -9
-                last_words = Path(self._home.name, "log").read_text(errors="replace").strip().splitlines()[-1:]
-                self._stop()
-                raise BiasgateError(
-                    server.OUT_OF_MEMORY if was_killed else f"A worker process stopped: {''.join(last_words)}"
-                ) from None
-            except BaseException:  # an interrupted call would leave its answer for the next one
-                self._stop()
-                raise
+                raise BiasgateError(self._cause_of_death()) from None
+        if isinstance(failure, str):
+            is_memory = _OUT_OF_MEMORY.search(failure)
+            raise BiasgateError(self._out_of_memory if is_memory else f"A worker process failed with {failure[:500]}")
         if failure:
             raise failure
         return result
 
-    def _start(self) -> subprocess.Popen[bytes]:
-        self._home = tempfile.TemporaryDirectory(prefix="biasgate-", ignore_cleanup_errors=True)
-        own = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "KERAS_HOME": self._home.name}
-        with Path(self._home.name, "log").open("wb") as log:
-            return subprocess.Popen(
-                [sys.executable, "-P", server.__file__, *self._hidden_modules],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                pipesize=2**20,
-                env=_KEPT_MEMORY | dict(os.environ) | dict.fromkeys(_ONE_THREAD, "1") | self._environment | own,
-            )
+    def close(self) -> None:
+        self._process.kill()
+        self._process.communicate()
+        self._log.close()
 
-    def _stop(self) -> None:
-        if process := self._process:
-            self._process = None
-            process.kill()
-            process.communicate()
-            self._home.cleanup()
+    def _cause_of_death(self) -> str:
+        if (status := self._process.wait()) == -9:  # the kernel's way to free memory
+            return self._out_of_memory
+        self._log.seek(0)
+        last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        return f"A worker process stopped: {last_words or f'exit status {status}'}"
+
+
+def _inherited() -> dict[str, str]:
+    # The standard library goes first, since pytest puts the project's folders before it.
+    folders = (sysconfig.get_path("stdlib"), *map(os.path.abspath, sys.path))
+    return _KEPT_MEMORY | dict(os.environ) | dict.fromkeys(_ONE_THREAD, "1") | {"PYTHONPATH": os.pathsep.join(folders)}

@@ -1,7 +1,8 @@
 """Each image's features: from the cache where it has them, and otherwise from one decode for all views."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 
 import msgspec
@@ -13,22 +14,28 @@ from pytest_biasgate.datasets.dataset import Entry
 from pytest_biasgate.datasets.picture import Header, Unreadable
 from pytest_biasgate.engines.model import Model
 from pytest_biasgate.probes.catalogue import FOREIGN
-from pytest_biasgate.probes.regions import STROKES
+from pytest_biasgate.probes.regions import STROKES_VIEW
 from pytest_biasgate.probes.views import Probe, View
 from pytest_biasgate.progress import tracked
-from pytest_biasgate.reading.darkroom import Darkroom
-from pytest_biasgate.reading.records import HEADER, MEASURES, THUMBNAIL, Record, cuts_for, dtype_of, records_of
+from pytest_biasgate.reading.decoder import Decoder
+from pytest_biasgate.reading.records import (
+    HEADER,
+    MEASURES_VIEW,
+    THUMBNAIL_VIEW,
+    Record,
+    cuts_for,
+    dtype_of,
+    records_of,
+)
 
 _STORED_AT_ONCE = 256
 
 
 class Features:
-    def __init__(
-        self, digests: Mapping[Entry, str | Unreadable], darkroom: Darkroom, model: Model, cache: Cache
-    ) -> None:
-        self._darkroom, self._model, self._cache = darkroom, model, cache
+    def __init__(self, digests: Mapping[Entry, str | Unreadable], decoder: Decoder, model: Model, cache: Cache) -> None:
+        self._decoder, self._model, self._cache = decoder, model, cache
         self.unreadable = {entry: str(reason) for entry, reason in digests.items() if not isinstance(reason, str)}
-        prefix = key_of("image", darkroom.key, model.key)
+        prefix = key_of("image", decoder.key, model.key)
         self._keys = {entry: f"{prefix}{digest[:32]}" for entry, digest in digests.items() if isinstance(digest, str)}
         stored = cache.get(set(self._keys.values()))
         self._records: dict[str, Record] = {
@@ -37,7 +44,10 @@ class Features:
 
     def add(self, probes: Sequence[Probe], entries: Sequence[Entry]) -> None:
         """Compute what these entries lack of the probes' views, and of what every run needs."""
-        views = {view.name: view for view in (MEASURES, THUMBNAIL, STROKES, *(v for p in probes for v in p.views))}
+        views = {
+            view.name: view
+            for view in (MEASURES_VIEW, THUMBNAIL_VIEW, STROKES_VIEW, *(v for p in probes for v in p.views))
+        }
         by_lack = defaultdict(list)
         for entry in entries:
             if entry not in self.unreadable and (lacking := views.keys() - self._record(entry).keys()):
@@ -56,11 +66,16 @@ class Features:
         return self._records[self._keys[entry]]
 
     def _compute(self, views: Sequence[View], entries: Sequence[Entry]) -> None:
-        network = self._model.network(max((view.depth for view in views if view.learner == "network"), default=0))
-        in_workers = not network.runtime.uses_keras and not any(view.name.startswith(FOREIGN) for view in views)
-        made = self._darkroom.map(cuts_for(views), partial(records_of, views, network), entries, in_workers=in_workers)
+        depth = max((view.depth for view in views if view.learner == "network"), default=0)
+        in_workers = not self._model.uses_keras and not any(view.name.startswith(FOREIGN) for view in views)
+        with self._model.network(depth) as network:
+            finish = partial(records_of, views, network)
+            with closing(self._decoder.map(cuts_for(views), finish, entries, in_workers=in_workers)) as made:
+                self._keep(entries, tracked(made, len(entries), "Reading images"))
+
+    def _keep(self, entries: Sequence[Entry], records: Iterable[Record | Unreadable]) -> None:
         unstored = {}
-        for entry, record in zip(entries, tracked(made, len(entries), "Reading images"), strict=True):
+        for entry, record in zip(entries, records, strict=True):
             if isinstance(record, Unreadable):
                 self.unreadable[entry] = str(record)
             else:

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.datasets.developer import Cuts
+from pytest_biasgate.datasets.cutter import Cuts
 from pytest_biasgate.datasets.picture import Picture
 from pytest_biasgate.engines.fast import Network
 from pytest_biasgate.probes.measures import measures
@@ -18,8 +18,8 @@ from pytest_biasgate.probes.views import View, network_input, thumbnail
 
 Record = dict[str, bytes]  # by view
 HEADER = "=header"
-MEASURES = View("=measures", measures, "trees")
-THUMBNAIL = View("=thumbnail", thumbnail, "pattern")
+MEASURES_VIEW = View("=measures", measures, "trees")
+THUMBNAIL_VIEW = View("=thumbnail", thumbnail, "pattern")
 
 
 def cuts_for(views: Sequence[View]) -> Cuts:
@@ -44,7 +44,7 @@ def records_of(views: Sequence[View], network: Network, made: list[tuple[Any, ..
 
 
 def dtype_of(view: View) -> type:
-    return np.uint8 if view.name == THUMBNAIL.name else np.float32 if view.learner == "trees" else np.float16
+    return np.uint8 if view.name == THUMBNAIL_VIEW.name else np.float32 if view.learner == "trees" else np.float16
 
 
 def _cut(view: View, picture: Picture) -> Array:

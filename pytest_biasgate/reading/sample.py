@@ -9,7 +9,7 @@ import numpy as np
 
 from pytest_biasgate.cache import key_of
 from pytest_biasgate.datasets.changes import new_paths
-from pytest_biasgate.datasets.dataset import Dataset, Entry, Read
+from pytest_biasgate.datasets.dataset import Content, Dataset, Entry, Read
 from pytest_biasgate.datasets.picture import Unreadable
 from pytest_biasgate.datasets.sampling import draw, sample_size
 from pytest_biasgate.datasets.splits import scored_split, span_splits, train_and_test
@@ -69,15 +69,18 @@ def draw_sample(dataset: Dataset, settings: Settings) -> Sample:
     return Sample(judged, changes, digests, read, spanning, key, tuple(notes))
 
 
+def digest_of(content: Content) -> str:
+    if not isinstance(content, bytes):
+        content = f"{content.dtype}{content.shape}".encode() + np.ascontiguousarray(content).tobytes()
+    return hashlib.sha256(content).hexdigest()
+
+
 def _digests(entries: Sequence[Entry], read: Read) -> list[str | Unreadable]:
     def digest(entry: Entry) -> str | Unreadable:
         try:
-            content = read(entry)
+            return digest_of(read(entry))
         except Unreadable as reason:
             return reason
-        if not isinstance(content, bytes):
-            content = f"{content.dtype}{content.shape}".encode() + np.ascontiguousarray(content).tobytes()
-        return hashlib.sha256(content).hexdigest()
 
     tasks = (entries[start : start + _FILES_PER_TASK] for start in range(0, len(entries), _FILES_PER_TASK))
     return list(chain.from_iterable(side_by_side(lambda task: list(map(digest, task)), tasks)))

@@ -12,20 +12,22 @@ from pytest_biasgate.arrays import Array
 from pytest_biasgate.cache import Cache, key_of
 from pytest_biasgate.datasets.picture import Picture
 from pytest_biasgate.datasets.splits import scored_split
-from pytest_biasgate.engines import keras_worker
-from pytest_biasgate.engines.hardware import Runtime, keras_runtime
+from pytest_biasgate.engines.hardware import keras_runtime
+from pytest_biasgate.engines.keras_worker import keras_worker
 from pytest_biasgate.engines.recipe import Job, Recipe
 from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.judging.cohort import Cohort
 from pytest_biasgate.probes.views import LARGEST_VIEW, Probe, as_rgb, resized
+from pytest_biasgate.processes.worker import Worker
 from pytest_biasgate.progress import announce, tracked
-from pytest_biasgate.reading.darkroom import Darkroom
+from pytest_biasgate.reading.decoder import Decoder
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.verdict.folds import FOLDS, Design, given_split, groups_per_class, shuffles
 from pytest_biasgate.verdict.judge import HeldOut
 from pytest_biasgate.verdict.statistics import balanced_accuracy, design_effect
 
 _SHUFFLES = 200
+_ENGINE = "pytest_biasgate.engines.from_scratch"  # by name, since it imports Keras
 
 
 def one_split(cohort: Cohort) -> Design:
@@ -42,7 +44,7 @@ def one_split(cohort: Cohort) -> Design:
 @dataclass(frozen=True)
 class Trainer:
     cohort: Cohort
-    darkroom: Darkroom
+    decoder: Decoder
     cache: Cache
     settings: Settings
     key: str  # stands for the cohort's images
@@ -75,29 +77,32 @@ class Trainer:
         recipe = Recipe(*(getattr(self.settings, name) for name in Recipe._fields))
 
         def train() -> bytes:
-            with tempfile.TemporaryDirectory(prefix="biasgate-", ignore_cleanup_errors=True) as folder:
+            with (
+                tempfile.TemporaryDirectory(prefix="biasgate-", ignore_cleanup_errors=True) as folder,
+                keras_worker(runtime) as worker,
+            ):
                 views = self._write_views(probe, Path(folder, "views.npy"))
                 train, test = np.flatnonzero(~design.scored), np.flatnonzero(design.scored)
                 job = Job(views, design.labels, train, test, recipe, is_control=bool(goal))
-                keras_worker.call(runtime, "trainer:start", job)
-                return self._train(runtime, probe.name, goal).tobytes()
+                worker.call(f"{_ENGINE}:start", job)
+                return self._train(worker, probe.name, goal).tobytes()
 
         key = key_of("trained", self.key, runtime, probe.name, recipe, goal)
         stored = self.cache.remember(key, train) if probe.is_built_in else train()
         return np.frombuffer(stored, np.float32).reshape(len(self._test.labels), -1)
 
-    def _train(self, runtime: Runtime, name: str, goal: float | None) -> Array:
+    def _train(self, worker: Worker, name: str, goal: float | None) -> Array:
         name, epochs = f"{name} with a planted cue" if goal else name, self.settings.epochs
-        if seconds := keras_worker.call(runtime, "trainer:seconds_an_epoch"):
+        if seconds := worker.call(f"{_ENGINE}:seconds_an_epoch"):
             minutes = math.ceil(seconds * epochs / 60)
             duration = f"{minutes} min" if minutes < 120 else f"{minutes / 60:.1f} hours"
             announce(f"training {name} on a CPU is expected to take {'up to' if goal else 'about'} {duration}.")
         for _ in tracked(range(epochs), epochs, f"Training {name}"):
-            if not math.isfinite(keras_worker.call(runtime, "trainer:epoch")):
+            if not math.isfinite(worker.call(f"{_ENGINE}:epoch")):
                 raise BiasgateError(f"Training {name} diverged, so it says nothing. Lower learning-rate.")
-            if goal and self._accuracy(scores := keras_worker.call(runtime, "trainer:scores")) > goal:
+            if goal and self._accuracy(scores := worker.call(f"{_ENGINE}:scores")) > goal:
                 return np.asarray(scores)
-        return np.asarray(keras_worker.call(runtime, "trainer:scores"))
+        return np.asarray(worker.call(f"{_ENGINE}:scores"))
 
     def _write_views(self, probe: Probe, file: Path) -> Path:
         """On disk, so that memory does not grow with the sample. A patch stays small until it is on the device."""
@@ -108,9 +113,9 @@ class Trainer:
             return as_rgb(resized(view, size) if max(view.shape[:2]) > min(size, LARGEST_VIEW) else view)
 
         views = None
-        for row, (view,) in enumerate(tracked(self.darkroom.again([cut], entries), len(entries), "Reading images")):
+        for row, (view,) in enumerate(tracked(self.decoder.reread([cut], entries), len(entries), "Reading images")):
             if views is None:
-                side = size if probe.name.startswith("full") else len(view)
+                side = size if probe.name.partition("+")[0] == "full" else len(view)
                 views = np.lib.format.open_memmap(file, "w+", np.float16, (len(entries), side, side, 3))
             views[row] = resized(view, views.shape[1])
         return file

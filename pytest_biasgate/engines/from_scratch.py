@@ -12,7 +12,7 @@ from pytest_biasgate.engines.keras_ops import gpu_capability
 from pytest_biasgate.engines.recipe import Job, planted, precision_policy
 
 _BLOCKS = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
-_current: list["_Training"] = []
+_training: "_Training"  # each has a process to itself
 
 
 def build(side: int, input_size: int, classes: int) -> Any:
@@ -67,33 +67,31 @@ class _Training:
 
 
 def start(job: Job) -> None:
-    _current.clear()
-    keras.backend.clear_session()
-    _current.append(_Training(job))
+    global _training
+    _training = _Training(job)
 
 
 def seconds_an_epoch() -> float | None:
     """On a CPU, an estimate from a few images' forward pass, of which a training step costs about three."""
     if gpu_capability() is not None:
         return None
-    training = _current[0]
-    images = training.shuffled()[0][0][:8]
+    images = _training.shuffled()[0][0][:8]
 
     def timings() -> Iterator[float]:
         for _ in range(2):  # the first call compiles
             began = time.perf_counter()
-            training.model.predict_on_batch(images)
+            _training.model.predict_on_batch(images)
             yield time.perf_counter() - began
 
-    return 3 * min(timings()) / len(images) * len(training.job.training_rows)
+    return 3 * min(timings()) / len(images) * len(_training.job.training_rows)
 
 
 def epoch() -> float:
     """Train for one epoch, and return the loss."""
-    return float(_current[0].model.fit(_current[0].shuffled(), shuffle=False, verbose=0).history["loss"][0])
+    return float(_training.model.fit(_training.shuffled(), shuffle=False, verbose=0).history["loss"][0])
 
 
 def scores() -> Array:
-    job = _current[0].job
-    logits = _current[0].model.predict(_Batches(job, job.test), verbose=0)
+    job = _training.job
+    logits = _training.model.predict(_Batches(job, job.test), verbose=0)
     return np.asarray(logits[: len(job.test)], np.float32)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from pytest_biasgate.datasets.dataset import Content
 from pytest_biasgate.datasets.decoding import decode
-from pytest_biasgate.datasets.picture import Picture, Scale, Unreadable, develop
+from pytest_biasgate.datasets.picture import Picture, Scale, Unreadable, as_picture
 
 T = TypeVar("T")
 Cuts = Sequence[Callable[[Picture], Any]]
@@ -14,17 +14,17 @@ Finish = Callable[[list[tuple[Any, ...]]], list[T]]  # from each picture's cuts 
 _PIXELS_HELD = 1_000_000
 
 
-class Negative(NamedTuple):
+class Source(NamedTuple):
     content: Content
     seed: int
 
 
 @dataclass(frozen=True)
-class Developer:
+class Cutter:
     scale: Scale | None
     roi: tuple[float, ...] | None
 
-    def process(self, cuts: Cuts, finish: Finish[T], run: Sequence[Negative | Unreadable]) -> list[T | Unreadable]:
+    def cut_run(self, cuts: Cuts, finish: Finish[T], run: Sequence[Source]) -> list[T | Unreadable]:
         """One cut goes over several small pictures before the next does, which keeps its code in the CPU's cache."""
         made: list[tuple[Any, ...]] = []
         failures: list[Unreadable | None] = []
@@ -34,17 +34,17 @@ class Developer:
         results = iter(finish(made))
         return [failure or next(results) for failure in failures]
 
-    def _handfuls(self, run: Sequence[Negative | Unreadable]) -> Iterator[list[Picture | Unreadable]]:
+    def _handfuls(self, run: Sequence[Source]) -> Iterator[list[Picture | Unreadable]]:
         handful: list[Picture | Unreadable] = []
-        for negative in run:
-            handful.append(self._developed(negative) if isinstance(negative, Negative) else negative)
+        for source in run:
+            handful.append(self._picture(source))
             if sum(held.area for held in handful if isinstance(held, Picture)) > _PIXELS_HELD:
                 yield handful
                 handful.clear()
         yield handful
 
-    def _developed(self, negative: Negative) -> Picture | Unreadable:
+    def _picture(self, source: Source) -> Picture | Unreadable:
         try:
-            return develop(decode(negative.content), self.scale, self.roi, negative.seed)
+            return as_picture(decode(source.content), self.scale, self.roi, source.seed)
         except Unreadable as reason:
             return Unreadable(str(reason))  # without the traceback, which holds the image
