@@ -15,6 +15,8 @@ from pytest_biasgate.probes import filters, regions
 from pytest_biasgate.probes.catalogue import Catalogue
 from pytest_biasgate.settings import Settings
 
+_EXCLUDE_HINT = "Check the spelling, and repeat the setting for each glob."
+
 
 class Registry(pluggy.PluginManager):
     def __init__(self) -> None:
@@ -47,7 +49,9 @@ class Registry(pluggy.PluginManager):
         dataset = dataset.with_one_spelling().without(settings.exclude)
         if idle := [glob for glob in settings.exclude if glob not in dataset.matched_globs]:
             named = f"{len(idle)} of its globs" if settings.redact_paths else ", ".join(map(repr, idle))
-            dataset = replace(dataset, notes=(*dataset.notes, f"exclude leaves nothing out for {named}."))
+            dataset = replace(
+                dataset, notes=(*dataset.notes, f"exclude leaves nothing out for {named}. {_EXCLUDE_HINT}")
+            )
         if settings.group and not any(entry.group for entry in dataset.entries):
             dataset = grouped_by_pattern(dataset, settings.group)
         return dataset

@@ -79,7 +79,7 @@ def test_a_stale_baseline_is_an_error_that_the_given_command_mends(gate, data, a
     run = gate(dataset=data, **settings)
     assert (run.status, run.report["verdict"]) == (1, "error")
     assert message in run.report["error"]
-    assert run.report["error"].endswith("pytest --biasgate --biasgate-update")
+    assert run.report["error"].endswith("run again with --biasgate-update.")
     gate("--biasgate-update", dataset=data, **settings)
     assert gate(dataset=data, **settings).status == 0
 

@@ -129,3 +129,14 @@ def test_a_space_after_the_flag_never_loses_the_projects_settings(gate, pytester
     run = gate("--biasgate-dataset", str(clean))
     assert run.status == pytest.ExitCode.USAGE_ERROR
     assert "Write --biasgate-dataset=PATH" in run.output
+
+
+def test_an_interrupted_run_reports_an_error_for_what_it_did_not_judge(gate, pytester, clean, noisy):
+    pytester.makeconftest("""
+        def pytest_biasgate_load_dataset(source):
+            if source.name == "noisy":
+                raise KeyboardInterrupt
+    """)
+    run = gate(f"--biasgate-dataset={noisy}", dataset=clean, subprocess=True)
+    assert run.status == pytest.ExitCode.INTERRUPTED
+    assert {report["name"]: report["verdict"] for report in run.datasets} == {"clean": "pass", "noisy": "error"}

@@ -24,7 +24,7 @@ from pytest_biasgate.processes.worker import Worker
     [
         ((bytearray, 2**60), "ran out of memory. Advice."),
         ((exec, "raise RuntimeError('RESOURCE_EXHAUSTED: OOM when allocating')"), "ran out of memory"),
-        ((signal.raise_signal, 9), "ran out of memory"),
+        ((signal.raise_signal, 9), "was killed, most likely for lack of memory"),
         (("json:loads", "x"), r"failed with JSONDecodeError at decoder\.py:\d+"),
         ((sys.exit, "last words"), "stopped: last words"),
     ],

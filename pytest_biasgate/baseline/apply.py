@@ -12,14 +12,14 @@ from pytest_biasgate.verdict.report import Finding, Leak, ProbeResult, Report
 def applied(report: Report, accepted: Accepted) -> Report:
     """The report with the findings that the baseline covers set aside, and with any new cue added."""
     if accepted.method != METHOD:
-        raise BiasgateError(f"The baseline was made with another version of the method. Run: {UPDATE}")
+        raise BiasgateError(f"The baseline was made with another version of the method. To remake it, {UPDATE}")
     if differing := sorted({name for name, _ in accepted.settings.items() ^ binding_settings(report).items()}):
         changes = (
             f"{n} was {accepted.settings.get(n, 'the default')}, is {report.settings.get(n, 'the default')}"
             for n in differing
         )
         raise BiasgateError(
-            f"The baseline was made with other settings: {'; '.join(changes)}. Restore them, or run: {UPDATE}"
+            f"The baseline was made with other settings: {'; '.join(changes)}. Restore them, or {UPDATE}"
         )
 
     def is_new(leak: Leak) -> bool:

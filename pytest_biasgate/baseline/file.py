@@ -11,7 +11,7 @@ from pytest_biasgate.files import write_atomically
 
 SCHEMA = 1
 METHOD = 1  # raised by any change that moves the figures by more than noise
-UPDATE = "pytest --biasgate --biasgate-update"
+UPDATE = "run again with --biasgate-update."
 _FIGURE = re.compile(r'\{\n +"accuracy": (\S+),\n +"tolerance": (\S+)\n +\}')
 
 
@@ -56,16 +56,14 @@ def parse(content: bytes, path: Path) -> Baseline:
             raise NewerBaseline(f"The baseline {path} comes from a newer pytest-biasgate. Upgrade the plugin.")
         return msgspec.convert(stored, Baseline)
     except (ValueError, msgspec.ValidationError) as error:
-        raise BiasgateError(f"The baseline {path} is damaged ({error}). Restore it, or run: {UPDATE}") from None
+        raise BiasgateError(f"The baseline {path} is damaged ({error}). Restore it, or {UPDATE}") from None
 
 
 def read(path: Path) -> Baseline:
     try:
         return parse(path.read_bytes(), path)
     except OSError as error:
-        raise BiasgateError(
-            f"The baseline {path} cannot be read ({error.strerror}). To make it, run: {UPDATE}"
-        ) from None
+        raise BiasgateError(f"The baseline {path} cannot be read ({error.strerror}). To make it, {UPDATE}") from None
 
 
 def write(path: Path, datasets: dict[str, Accepted]) -> None:

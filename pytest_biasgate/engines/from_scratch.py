@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import keras
@@ -31,9 +32,9 @@ def build(side: int, input_size: int, classes: int) -> Any:
 class _Batches(keras.utils.PyDataset):  # type: ignore[misc]
     """Threads prepare batches ahead of the device. All have one size, so the step is compiled once."""
 
-    def __init__(self, job: Job, rows: Array) -> None:
+    def __init__(self, job: Job, views: Array, rows: Array) -> None:
         super().__init__(workers=4, max_queue_size=16)
-        self._job, self._views = job, np.load(job.views, mmap_mode="r")
+        self._job, self._views = job, views
         self._rows = np.resize(rows, (-(-len(rows) // job.recipe.batch_size), job.recipe.batch_size))
         self._weights = (len(job.train) / job.classes / np.bincount(job.labels[job.train])).astype(np.float32)
 
@@ -55,7 +56,10 @@ class _Training:
         keras.utils.set_random_seed(job.recipe.seed)
         keras.config.set_dtype_policy(precision_policy(gpu_capability() or 0))
         self.job, self._random = job, np.random.default_rng(job.recipe.seed)
-        self.model = build(np.load(job.views, mmap_mode="r").shape[1], job.recipe.input_size, job.classes)
+        self.views = np.load(job.views, mmap_mode="r")
+        with suppress(PermissionError):  # Windows keeps it until the end
+            job.views.unlink()  # so that a run that is killed leaves no pictures behind
+        self.model = build(self.views.shape[1], job.recipe.input_size, job.classes)
         self.model.compile(
             keras.optimizers.RMSprop(job.recipe.learning_rate),
             keras.losses.SparseCategoricalCrossentropy(from_logits=True),
@@ -63,7 +67,7 @@ class _Training:
         )
 
     def shuffled(self) -> _Batches:
-        return _Batches(self.job, self._random.permutation(self.job.training_rows))
+        return _Batches(self.job, self.views, self._random.permutation(self.job.training_rows))
 
 
 def start(job: Job) -> None:
@@ -93,5 +97,5 @@ def epoch() -> float:
 
 def scores() -> Array:
     job = _training.job
-    logits = _training.model.predict(_Batches(job, job.test), verbose=0)
+    logits = _training.model.predict(_Batches(job, _training.views, job.test), verbose=0)
     return np.asarray(logits[: len(job.test)], np.float32)

@@ -18,9 +18,9 @@ class Message(msgspec.Struct, frozen=True):
 
     origin: str  # messages of one origin are parts of one report
     report: Report | None
-    targets: tuple[tuple[str, str], ...]
-    updates: str | None  # the baseline to write
-    misused: bool
+    targets: tuple[tuple[str, str], ...] = ()
+    updates: str | None = None  # the baseline to write
+    misused: bool = False
 
 
 def attach(messages: Iterable[Message], test_report: pytest.TestReport) -> None:

@@ -12,6 +12,7 @@ from pytest_biasgate.baseline.accept import update_baseline
 from pytest_biasgate.baseline.loosening import loosenings
 from pytest_biasgate.datasets.changes import file_at_revision
 from pytest_biasgate.errors import BiasgateError
+from pytest_biasgate.gate.names import distinct_names
 from pytest_biasgate.plugin.messages import Message, received, whole_reports
 from pytest_biasgate.plugin.runner import Runner
 from pytest_biasgate.reports import github, terminal, wording
@@ -39,6 +40,8 @@ class Summary:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if any(session.config.getoption(flag, False) for flag in ("collectonly", "setuponly", "showfixtures")):
             return
+        if session.exitstatus == pytest.ExitCode.INTERRUPTED:
+            self._messages += self._unfinished()
         try:
             self._conclude()
         except BiasgateError as error:
@@ -61,6 +64,13 @@ class Summary:
         lines += (plain(line) for line in self._lines)
         for line in (*lines, *(github.annotations(self._reports) if github.is_active() else ())):
             writer.line(line)
+
+    def _unfinished(self) -> list[Message]:
+        """A report that merely lacked them would read as a pass."""
+        reported = {message.report.name for message in self._messages if message.report}
+        expected = distinct_names(self._runner.settings.dataset).keys() or reported or {"biasgate"}
+        error = "The run was interrupted before this was judged."
+        return [Message(name, Report(name, error=error)) for name in expected - reported]
 
     def _conclude(self) -> None:
         targets: dict[tuple[str, Path], list[Report]] = {target: [] for target in self._runner.settings.report}

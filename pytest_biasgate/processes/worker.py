@@ -27,7 +27,7 @@ class Worker:
     def __init__(
         self, to_save_memory: str, environment: Mapping[str, str] | None = None, hidden_modules: Sequence[str] = ()
     ) -> None:
-        self._out_of_memory = f"A worker process ran out of memory. {to_save_memory}"
+        self._advice = to_save_memory
         self._lock, self._is_ready = threading.Lock(), False
         try:
             self._log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -55,8 +55,8 @@ class Worker:
             except (EOFError, OSError, pickle.UnpicklingError):
                 raise BiasgateError(self._cause_of_death()) from None
         if isinstance(failure, str):
-            is_memory = _OUT_OF_MEMORY.search(failure)
-            raise BiasgateError(self._out_of_memory if is_memory else f"A worker process failed with {failure[:500]}")
+            cause = f"ran out of memory. {self._advice}" if _OUT_OF_MEMORY.search(failure) else f"failed with {failure}"
+            raise BiasgateError(f"A worker process {cause[:500]}")
         if failure:
             raise failure
         return result
@@ -67,8 +67,8 @@ class Worker:
         self._log.close()
 
     def _cause_of_death(self) -> str:
-        if (status := self._process.wait()) == -9:  # the kernel's way to free memory
-            return self._out_of_memory
+        if (status := self._process.wait()) == -9:
+            return f"A worker process was killed, most likely for lack of memory. {self._advice}"
         self._log.seek(0)
         last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
         return f"A worker process stopped: {last_words or f'exit status {status}'}"

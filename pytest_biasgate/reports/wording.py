@@ -41,6 +41,8 @@ def headline(report: Report) -> str:
         return f"{lead}: {finding.message}."
     if report.accepted or any(probe.accepted for probe in report.probes):
         return "Nothing new: all that is over a limit is accepted in the baseline."
+    if report.not_run:
+        return f"No probe that ran is over its limit, but {len(report.not_run)} did not run."
     return "No probe reads the label better than its limit allows."
 
 
@@ -54,7 +56,9 @@ def _rank(probe: ProbeResult, finding: Finding) -> tuple[bool, float]:
 
 def failure(probe: ProbeResult) -> str:
     """Why one probe's test item fails."""
-    return f"{probe.verdict}: {some([finding.message for finding in probe.findings], 2)}"
+    messages = [finding.message for finding in probe.findings]
+    more = [f"further findings: {len(messages) - 2:,}"] if len(messages) > 2 else []
+    return f"{probe.verdict}: {'; '.join(messages[:2] + more)}"
 
 
 def explanation(report: Report, on_page: bool = False) -> list[tuple[str, str]]:

@@ -77,7 +77,8 @@ def find_leaks(
                 continue
             own, rest = values[labels == k], values[labels != k]
             typical = np.median if isinstance(column.key[1], int) else np.mean
-            usual = [float(typical(side)) for side in (own, rest)]
+            # Strokes that are fainter than those around them count as none.
+            usual = [max(0.0, float(typical(side))) for side in (own, rest)]
             shown = [column.style.format(value) for value in usual]
             if shown[0] == shown[1] or max(usual) < column.least:  # nobody could check it
                 continue
