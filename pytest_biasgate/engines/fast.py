@@ -15,7 +15,7 @@ from pytest_biasgate.engines.vgg import Vgg
 @dataclass(frozen=True)
 class Network:
     vgg: Vgg
-    run: Callable[..., Any] = operator.call  # here, unless it is Keras's worker that calls
+    run: Callable[..., Any] = operator.call  # or the `call` of Keras's worker
 
     def features(self, depth: int, views: Sequence[Array]) -> list[Array]:
         """Half precision is what the cache keeps, so fresh and cached runs see the same numbers."""

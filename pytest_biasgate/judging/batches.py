@@ -20,7 +20,7 @@ from pytest_biasgate.verdict.folds import cross_validation
 from pytest_biasgate.verdict.judge import Standard, judge
 from pytest_biasgate.verdict.leaks import Evidence, find_leaks, values_of
 from pytest_biasgate.verdict.limits import limit_for
-from pytest_biasgate.verdict.report import Batch
+from pytest_biasgate.verdict.report import Batch, Finding, ProbeResult, Report
 from pytest_biasgate.verdict.statistics import against_rest
 
 
@@ -51,6 +51,22 @@ def find_batches(
         cue, change = next(found for found in evidence if found.leak is leak), sample.changes[label]
         if failed and not all(_shares(other, change, cue, features) for other in sample.changes.values()):
             yield Batch(replace(leak, figures=f"new files' {leak.figures}"), failed, change.added, change.fingerprint)
+
+
+def with_batches(report: Report, batches: tuple[Batch, ...]) -> Report:
+    """Each batch fails the probes that told it apart."""
+
+    def findings(probe: ProbeResult) -> Iterator[Finding]:
+        yield from probe.findings
+        for batch in (batch for batch in batches if probe.name in batch.probes):
+            message = (
+                f"the {batch.files} new files in {batch.leak.subject} are told from its older ones with "
+                f"{batch.probes[probe.name]:.0%} accuracy, and other classes got no such files"
+            )
+            yield Finding("batch", message, batch.leak.subject)
+
+    probes = tuple(replace(probe, findings=tuple(findings(probe))) for probe in report.probes)
+    return replace(report, batches=batches, probes=probes)
 
 
 def _new_and_old(change: Change, features: Features) -> tuple[list[Entry], Array] | None:

@@ -10,7 +10,7 @@ from pytest_biasgate.cache import Cache, key_of
 from pytest_biasgate.engines.model import Model
 from pytest_biasgate.judging import study
 from pytest_biasgate.judging.attention import activation_maps
-from pytest_biasgate.judging.batches import find_batches
+from pytest_biasgate.judging.batches import find_batches, with_batches
 from pytest_biasgate.judging.bench import Bench
 from pytest_biasgate.judging.cohort import Cohort, assemble, observe
 from pytest_biasgate.judging.plan import TRAINED, Plan
@@ -27,7 +27,7 @@ from pytest_biasgate.reading.sample import Sample
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.verdict.diagnosis import diagnose
 from pytest_biasgate.verdict.leaks import find_leaks, spreads
-from pytest_biasgate.verdict.report import Attention, Contrast, Finding, ProbeResult, Report, Study
+from pytest_biasgate.verdict.report import Attention, Contrast, ProbeResult, Report, Study
 
 T = TypeVar("T")
 _MOST_SHEETS = 4
@@ -69,7 +69,8 @@ class Examination:
             study=self._study(bench) if self.request.study else None,
             attention=self._attention(cohort) if has_full and self.request.rows else None,
         )
-        report = self._with_batches(report)
+        batches = find_batches(self.sample, self.features, self._capture_probes(), self.settings, self.plan.alpha)
+        report = with_batches(report, tuple(batches))
         if not self.request.pictures:
             return report
         sheets = contact_sheets(cohort, self.decoder, self._shown(report), diagnose(report).classes)
@@ -92,25 +93,6 @@ class Examination:
         (view,) = self.plan.probe("full").views
         with self.model.network(view.depth) as network:
             return activation_maps(cohort, self.decoder, network, view, self.features.column(view, cohort.entries))
-
-    def _with_batches(self, report: Report) -> Report:
-        batches = tuple(
-            find_batches(self.sample, self.features, self._capture_probes(), self.settings, self.plan.alpha)
-        )
-        results = []
-        for result in report.probes:
-            findings = (
-                Finding(
-                    "batch",
-                    f"the {batch.files} new files in {batch.leak.subject} are told from its older ones with "
-                    f"{batch.probes[result.name]:.0%} accuracy, and other classes got no such files",
-                    batch.leak.subject,
-                )
-                for batch in batches
-                if result.name in batch.probes
-            )
-            results.append(replace(result, findings=(*result.findings, *findings)))
-        return replace(report, batches=batches, probes=tuple(results))
 
     def _study(self, bench: Bench) -> Study:
         prefix = TRAINED if self.settings.engine == "train" else ""

@@ -15,11 +15,7 @@ from pytest_biasgate.datasets.sampling import draw, sample_size
 from pytest_biasgate.datasets.splits import scored_split, span_splits, train_and_test
 from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.processes.threads import side_by_side
-from pytest_biasgate.reading.new_files import (
-    Change,
-    sample_changes,
-    what_is_new,
-)
+from pytest_biasgate.reading.new_files import Change, sample_changes, what_is_new
 from pytest_biasgate.settings import Settings
 
 _FILES_PER_TASK = 64
