@@ -49,9 +49,9 @@ class Registry(pluggy.PluginManager):
         dataset = dataset.with_one_spelling().without(settings.exclude)
         if idle := [glob for glob in settings.exclude if glob not in dataset.matched_globs]:
             named = f"{len(idle)} of its globs" if settings.redact_paths else ", ".join(map(repr, idle))
-            dataset = replace(
-                dataset, notes=(*dataset.notes, f"exclude leaves nothing out for {named}. {_EXCLUDE_HINT}")
-            )
+            note = f"exclude leaves nothing out for {named}. {_EXCLUDE_HINT}"
+            if note not in dataset.notes:  # the fixtures load a dataset that was loaded before
+                dataset = replace(dataset, notes=(*dataset.notes, note))
         if settings.group and not any(entry.group for entry in dataset.entries):
             dataset = grouped_by_pattern(dataset, settings.group)
         return dataset

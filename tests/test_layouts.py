@@ -86,6 +86,7 @@ def test_exclude_takes_classes_folders_and_names(load):
 def test_an_exclude_that_matches_nothing_is_named(load):
     paths, globs = ("cat/1.png", "cat/1_mask.png", "dog/1.png", "dog/notes.txt"), ["*_mask.png", "*.txt", "maks"]
     assert load(*paths, exclude=globs).notes[0].startswith("exclude leaves nothing out for 'maks'. ")
+    assert len(load_dataset(load(*paths, exclude=globs), exclude=globs).notes) == 1
     assert "maks" not in load(*paths, exclude=globs, redact_paths=True).notes[0]
 
 

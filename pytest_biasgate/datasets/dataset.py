@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import unicodedata
@@ -9,7 +10,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import translate
-from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -113,12 +113,16 @@ def _matcher(globs: Sequence[str]) -> Callable[[Entry], bool]:
     patterns = (translate(glob.replace("\\", "/").removeprefix("./").rstrip("/")) for glob in globs)
     matches = re.compile("|".join(patterns)).match
 
-    def is_matched(entry: Entry) -> bool:
-        parts = entry.path.split("/")
-        names = (*parts, *accumulate(parts, "{}/{}".format), *filter(None, [entry.label]))
-        return entry.label in globs or any(map(matches, names))
+    @functools.cache
+    def matches_class(label: str) -> bool:
+        return label in globs or bool(label and matches(label))
 
-    return is_matched
+    def matches_path(path: str) -> bool:
+        folder, slash, name = path.rpartition("/")
+        return bool(matches(name) or (slash and (matches(path) or matches_folder(folder))))
+
+    matches_folder = functools.cache(matches_path)
+    return lambda entry: matches_class(entry.label) or matches_path(entry.path)
 
 
 def numbered(count: int, labels: Any, groups: Any = None, splits: Any = None) -> list[Entry]:

@@ -41,7 +41,7 @@ def find_batches(
         for probe in probes:
             assert probe.region.tolerance
             # Both sides are one class, so the allowance for two classes' differing scenes is not needed.
-            _, usual = probe.region.tolerance
+            usual = probe.region.tolerance.many_classes
             limit = limit_for(probe.name, Tolerance(usual, usual), settings.threshold, 2)
             views = [score(view, features.column(view, entries), design, settings.seed) for view in probe.views]
             result = judge(probe.name, views, ["old", "new"], Standard(alpha / len(testable), limit))

@@ -67,8 +67,8 @@ def find_leaks(
     found = []
     for column in (*_measured(), *_categories(seen.headers), *_marks(seen.strokes, labels)):
         values = values_of(column, seen)
-        candidates = labels if column.only is None else np.where(np.isin(labels, column.only), labels, -1)
-        separations, z = statistics.against_rest(values, candidates, count)
+        tested = labels if column.only is None else np.where(np.isin(labels, column.only), labels, -1)
+        separations, z = statistics.against_rest(values, tested, count)
         luck = statistics.luck_of_best(column.candidates, telling_size)
         strengths = statistics.two_class_accuracy(np.abs(separations) - luck)
         p_values = 2 * ndtr(-np.abs(z) * np.sqrt(groups / sizes)) * count * len(MEASURES) * column.candidates
