@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pytest_biasgate.api import audit, load_dataset
-    from pytest_biasgate.datasets.dataset import Dataset, Entry
     from pytest_biasgate.errors import BiasgateError
+    from pytest_biasgate.sources.dataset import Dataset, Entry
     from pytest_biasgate.verdict.report import Report
 
 __all__ = ["BiasgateError", "Dataset", "Entry", "Report", "audit", "load_dataset"]
 
 _HOMES = {
     "BiasgateError": "errors",
-    "Dataset": "datasets.dataset",
-    "Entry": "datasets.dataset",
+    "Dataset": "sources.dataset",
+    "Entry": "sources.dataset",
     "Report": "verdict.report",
     "audit": "api",
     "load_dataset": "api",

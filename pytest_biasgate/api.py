@@ -6,7 +6,6 @@ from typing import Any
 from rich.console import RenderableType
 
 from pytest_biasgate.baseline.accept import update_baseline
-from pytest_biasgate.datasets.dataset import Dataset
 from pytest_biasgate.errors import SettingError
 from pytest_biasgate.gate.gate import Gate
 from pytest_biasgate.gate.names import name_of
@@ -14,6 +13,7 @@ from pytest_biasgate.registry import Registry
 from pytest_biasgate.reports import json_report, terminal
 from pytest_biasgate.reports.outputs import write_reports
 from pytest_biasgate.settings import Settings
+from pytest_biasgate.sources.dataset import Dataset
 from pytest_biasgate.verdict.report import Report
 
 

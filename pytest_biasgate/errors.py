@@ -1,7 +1,13 @@
 """Failures that the user can fix, shown as one message with no traceback."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+
+
+def hidden(name: str) -> str:
+    """What `redact-paths` shows in place of a name."""
+    return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:10]
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ import pluggy
 
 if TYPE_CHECKING:
     from pytest_biasgate.arrays import Array
-    from pytest_biasgate.datasets.dataset import Dataset
     from pytest_biasgate.probes.views import Region
     from pytest_biasgate.settings import Settings
+    from pytest_biasgate.sources.dataset import Dataset
     from pytest_biasgate.verdict.report import Report
 
 hookspec = pluggy.HookspecMarker("pytest")

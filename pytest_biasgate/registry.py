@@ -8,12 +8,12 @@ from typing import Any
 import pluggy
 
 from pytest_biasgate import hookspecs
-from pytest_biasgate.datasets import loaders
-from pytest_biasgate.datasets.dataset import Dataset
-from pytest_biasgate.datasets.folders import grouped_by_pattern
 from pytest_biasgate.probes import filters, regions
 from pytest_biasgate.probes.catalogue import Catalogue
 from pytest_biasgate.settings import Settings
+from pytest_biasgate.sources import loaders
+from pytest_biasgate.sources.dataset import Dataset
+from pytest_biasgate.sources.folders import grouped_by_pattern
 
 _EXCLUDE_HINT = "Check the spelling, and repeat the setting for each glob."
 

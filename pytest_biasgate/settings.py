@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from pytest_biasgate import parsers
-from pytest_biasgate.errors import SettingError
+from pytest_biasgate.errors import SettingError, hidden
 
 DEFAULT_PROBES = (
     "crop",
@@ -85,6 +85,10 @@ class Settings:
             except ValueError as expected:
                 raise SettingError(f"{name.replace('_', '-')} is {value!r}; expected {expected}.") from None
         return replace(self, **parsed)
+
+    def shown(self, name: str) -> str:
+        """A file's or folder's name, or a table's cell, as a message may quote it."""
+        return hidden(name) if self.redact_paths else name
 
     @property
     def measuring(self) -> dict[str, str]:

@@ -14,8 +14,8 @@ from PIL import Image, ImageOps
 from scenes import as_bytes, encoded, labelled, shots, write_dataset
 
 from pytest_biasgate import Dataset
-from pytest_biasgate.datasets.decoding import decode, own_decoding_rules, survey
-from pytest_biasgate.datasets.picture import Scale, Unreadable, as_picture
+from pytest_biasgate.images.decoding import decode, own_decoding_rules, survey
+from pytest_biasgate.images.picture import Scale, Unreadable, as_picture
 from pytest_biasgate.probes.views import as_rgb
 
 IMAGE = shots("gear")[0][:, :96]

@@ -12,7 +12,7 @@ import pytest
 
 from pytest_biasgate.probes.regions import REGIONS
 from pytest_biasgate.settings import Settings
-from pytest_biasgate.verdict.limits import default_limit
+from pytest_biasgate.stats.limits import default_limit
 
 PROJECT = Path(__file__).parents[1]
 PAGES = {page.name: page for page in (PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md")))}

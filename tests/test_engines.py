@@ -12,10 +12,10 @@ from safetensors.numpy import save_file
 from scenes import shots
 
 from pytest_biasgate.cache import Cache
-from pytest_biasgate.engines import model
-from pytest_biasgate.engines.hardware import keras_runtime
-from pytest_biasgate.engines.weights import LAYERS, load_weights
 from pytest_biasgate.settings import Settings
+from pytest_biasgate.vgg import model
+from pytest_biasgate.vgg.hardware import keras_runtime
+from pytest_biasgate.vgg.weights import LAYERS, load_weights
 
 
 def opened(cache_dir):

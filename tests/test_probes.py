@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scenes import as_bytes
 from scipy import ndimage
 
-from pytest_biasgate.datasets.decoding import decode
-from pytest_biasgate.datasets.picture import as_picture
+from pytest_biasgate.images.decoding import decode
+from pytest_biasgate.images.picture import as_picture
 from pytest_biasgate.probes import margin
 from pytest_biasgate.probes.noise import grain
 from pytest_biasgate.probes.views import as_rgb

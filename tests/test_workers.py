@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from pytest_biasgate.engines import hardware
+from pytest_biasgate.vgg import hardware
 
 
 @pytest.mark.parametrize("workers", [("-n", "2"), ("--dist=load", "--tx", f"2*popen//python={sys.executable}")])

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pytest_biasgate.baseline.accept import CLEAR_CUE, binding_settings, cue_key
 from pytest_biasgate.baseline.file import METHOD, UPDATE, Accepted, AcceptedProbe
 from pytest_biasgate.errors import BiasgateError
-from pytest_biasgate.verdict.limits import carried_over
+from pytest_biasgate.stats.limits import carried_over
 from pytest_biasgate.verdict.report import Finding, Leak, ProbeResult, Report
 
 

@@ -9,8 +9,8 @@ import keras
 import numpy as np
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.engines.keras_ops import gpu_capability
 from pytest_biasgate.engines.recipe import Job, planted, precision_policy
+from pytest_biasgate.vgg.keras_ops import gpu_capability
 
 _BLOCKS = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
 _training: "_Training"  # each has a process to itself

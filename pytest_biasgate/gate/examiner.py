@@ -5,18 +5,18 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
 from pytest_biasgate.cache import Cache, code_key, key_of
-from pytest_biasgate.datasets.dataset import Dataset
-from pytest_biasgate.datasets.decoding import own_decoding_rules
-from pytest_biasgate.engines.hardware import keras_runtime
-from pytest_biasgate.engines.model import Model
+from pytest_biasgate.features.decoder import Decoder
+from pytest_biasgate.features.extraction import Features
+from pytest_biasgate.images.decoding import own_decoding_rules
 from pytest_biasgate.judging.plan import Plan
 from pytest_biasgate.judging.request import Request
 from pytest_biasgate.processes.threads import one_thread_each
-from pytest_biasgate.reading.decoder import Decoder
-from pytest_biasgate.reading.features import Features
-from pytest_biasgate.reading.sample import Sample, draw_sample
+from pytest_biasgate.sampling.sample import Sample, draw_sample
 from pytest_biasgate.settings import Settings
+from pytest_biasgate.sources.dataset import Dataset
 from pytest_biasgate.verdict.report import Report
+from pytest_biasgate.vgg.hardware import keras_runtime
+from pytest_biasgate.vgg.model import Model
 
 
 class Examiner:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pytest_biasgate.baseline import file as baseline_file
 from pytest_biasgate.baseline.accept import accepting
 from pytest_biasgate.baseline.apply import applied
-from pytest_biasgate.datasets.dataset import Dataset
 from pytest_biasgate.errors import BiasgateError, SettingError
 from pytest_biasgate.gate.examiner import Examiner
 from pytest_biasgate.judging.plan import TRAINED, plan_for
 from pytest_biasgate.judging.request import Request
 from pytest_biasgate.probes.catalogue import Catalogue
 from pytest_biasgate.settings import Settings
+from pytest_biasgate.sources.dataset import Dataset
 from pytest_biasgate.verdict.diagnosis import diagnose
 from pytest_biasgate.verdict.report import Contrast, Finding, ProbeResult, Report
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from pytest_biasgate.datasets.dataset import Dataset
+from pytest_biasgate.sources.dataset import Dataset
 
 
 def name_of(source: object) -> str:

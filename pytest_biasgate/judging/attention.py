@@ -6,14 +6,14 @@ import cv2
 import numpy as np
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.engines.fast import Network
-from pytest_biasgate.engines.heads import fitted, prepared
-from pytest_biasgate.judging.cohort import Cohort
+from pytest_biasgate.evidence.cohort import Cohort
+from pytest_biasgate.features.decoder import Decoder
 from pytest_biasgate.judging.sheets import ACROSS, MOST_CLASSES, SIDE, strip
 from pytest_biasgate.probes.views import View, as_rgb, network_input, resized
 from pytest_biasgate.processes.threads import side_by_side
-from pytest_biasgate.reading.decoder import Decoder
+from pytest_biasgate.stats.heads import fitted, prepared
 from pytest_biasgate.verdict.report import Attention, Sheet
+from pytest_biasgate.vgg.network import Network
 
 _MAPPED_IMAGES = 240
 

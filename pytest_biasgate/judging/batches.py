@@ -6,22 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.datasets.dataset import Entry
-from pytest_biasgate.judging.cohort import observe
-from pytest_biasgate.judging.grouping import copies_and_groups
+from pytest_biasgate.evidence.cohort import observe
+from pytest_biasgate.evidence.grouping import copies_and_groups
+from pytest_biasgate.features.extraction import Features
 from pytest_biasgate.judging.scoring import score
 from pytest_biasgate.probes.views import Probe, Tolerance
-from pytest_biasgate.reading.features import Features
-from pytest_biasgate.reading.new_files import LEAST_BATCH, Change
-from pytest_biasgate.reading.sample import Sample
+from pytest_biasgate.sampling.new_files import LEAST_BATCH, Change
+from pytest_biasgate.sampling.sample import Sample
 from pytest_biasgate.settings import Settings
+from pytest_biasgate.sources.dataset import Entry
+from pytest_biasgate.stats.folds import cross_validation
+from pytest_biasgate.stats.limits import limit_for
+from pytest_biasgate.stats.statistics import against_rest
 from pytest_biasgate.verdict.diagnosis import leading
-from pytest_biasgate.verdict.folds import cross_validation
 from pytest_biasgate.verdict.judge import Standard, judge
 from pytest_biasgate.verdict.leaks import Evidence, find_leaks, values_of
-from pytest_biasgate.verdict.limits import limit_for
 from pytest_biasgate.verdict.report import Batch, Finding, ProbeResult, Report
-from pytest_biasgate.verdict.statistics import against_rest
 
 
 def find_batches(

@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from pytest_biasgate.judging.cohort import Cohort
+from pytest_biasgate.evidence.cohort import Cohort
+from pytest_biasgate.features.extraction import Features
 from pytest_biasgate.judging.plan import TRAINED
 from pytest_biasgate.judging.scoring import score
 from pytest_biasgate.judging.trainer import Trainer
 from pytest_biasgate.probes.views import Probe, View
-from pytest_biasgate.reading.features import Features
 from pytest_biasgate.settings import Settings
+from pytest_biasgate.stats.limits import limit_for, refuse_unreachable
 from pytest_biasgate.verdict.judge import HeldOut, Standard, judge
-from pytest_biasgate.verdict.limits import limit_for, refuse_unreachable
 from pytest_biasgate.verdict.report import Finding, ProbeResult
 
 

@@ -7,27 +7,28 @@ from typing import TypeVar
 import numpy as np
 
 from pytest_biasgate.cache import Cache, key_of
-from pytest_biasgate.engines.model import Model
+from pytest_biasgate.errors import Skipped
+from pytest_biasgate.evidence.cohort import Cohort, assemble, observe
+from pytest_biasgate.features.decoder import Decoder
+from pytest_biasgate.features.extraction import Features
 from pytest_biasgate.judging import study
 from pytest_biasgate.judging.attention import activation_maps
 from pytest_biasgate.judging.batches import find_batches, with_batches
 from pytest_biasgate.judging.bench import Bench
-from pytest_biasgate.judging.cohort import Cohort, assemble, observe
 from pytest_biasgate.judging.plan import TRAINED, Plan
 from pytest_biasgate.judging.request import STUDY_GRID, Request
 from pytest_biasgate.judging.sheets import contact_sheets
 from pytest_biasgate.judging.trainer import Trainer
-from pytest_biasgate.judging.unreadable import unreadable_files
 from pytest_biasgate.probes.patches import PATCH, patch_side
 from pytest_biasgate.probes.views import Probe, View
 from pytest_biasgate.processes.threads import side_by_side
-from pytest_biasgate.reading.decoder import Decoder
-from pytest_biasgate.reading.features import Features
-from pytest_biasgate.reading.sample import Sample
+from pytest_biasgate.sampling.sample import Sample
 from pytest_biasgate.settings import Settings
+from pytest_biasgate.sources.accounting import refuse_losses
 from pytest_biasgate.verdict.diagnosis import diagnose
 from pytest_biasgate.verdict.leaks import find_leaks, spreads
 from pytest_biasgate.verdict.report import Attention, Contrast, ProbeResult, Report, Study
+from pytest_biasgate.vgg.model import Model
 
 T = TypeVar("T")
 _MOST_SHEETS = 4
@@ -48,7 +49,8 @@ class Examination:
         has_full = "full" in self.request.frozen_probes(self.settings.engine)
         if self.sample.changes:
             self.features.add(self._capture_probes(), list(self.sample.digests))
-        skipped = unreadable_files(self.sample, self.features)
+        refuse_losses(self.sample.dataset, self.sample.digests, self.features.unreadable)
+        skipped = tuple(sorted((Skipped(e.path, why) for e, why in self.features.unreadable.items()), key=str))
         cohort, copies, findings = assemble(self.sample, self.features, self.settings.split)
         report = Report("", skipped=skipped, copies=copies, findings=findings)
         if cohort is None:

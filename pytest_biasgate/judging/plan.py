@@ -6,7 +6,7 @@ from pytest_biasgate.errors import SettingError
 from pytest_biasgate.probes.catalogue import Catalogue
 from pytest_biasgate.probes.views import Probe
 from pytest_biasgate.settings import DEFAULT_PROBES, Settings
-from pytest_biasgate.verdict.limits import threshold_keys
+from pytest_biasgate.stats.limits import threshold_keys
 
 TRAINED = "train:"
 _PAPER_PROBES = ("crop", "scramble:1", "scramble:16", "scramble:32")

@@ -3,11 +3,11 @@
 import numpy as np
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.engines.heads import held_out_scores, prepared
 from pytest_biasgate.probes.views import View
-from pytest_biasgate.verdict.folds import Design, shuffles
+from pytest_biasgate.stats.folds import Design, shuffles
+from pytest_biasgate.stats.heads import held_out_scores, prepared
+from pytest_biasgate.stats.statistics import design_effect
 from pytest_biasgate.verdict.judge import HeldOut
-from pytest_biasgate.verdict.statistics import design_effect
 
 # Each pair of images votes twice in cross-validation, which about doubles the variance. An estimate
 # far under that is the luck of few shuffles.

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.datasets.picture import Picture
-from pytest_biasgate.judging.cohort import Cohort
+from pytest_biasgate.evidence.cohort import Cohort
+from pytest_biasgate.features.decoder import Decoder
+from pytest_biasgate.images.picture import Picture
 from pytest_biasgate.probes.views import LARGEST_VIEW, Probe, View, as_rgb, network_input, resized
-from pytest_biasgate.reading.decoder import Decoder
 from pytest_biasgate.verdict.report import Sheet
 
 SIDE = LARGEST_VIEW

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import softmax
 
 from pytest_biasgate.judging.request import STUDIED_REGIONS
+from pytest_biasgate.stats.statistics import paired_change
 from pytest_biasgate.verdict.judge import HeldOut
 from pytest_biasgate.verdict.report import Contrast
-from pytest_biasgate.verdict.statistics import paired_change
 
 _ENSEMBLE = {"": 1.5, "+fourier": 0.5, "+haar": 2.0}
 

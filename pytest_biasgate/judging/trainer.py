@@ -10,21 +10,21 @@ import numpy as np
 
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.cache import Cache, key_of
-from pytest_biasgate.datasets.picture import Picture
-from pytest_biasgate.datasets.splits import scored_split
-from pytest_biasgate.engines.hardware import keras_runtime
-from pytest_biasgate.engines.keras_worker import keras_worker
 from pytest_biasgate.engines.recipe import Job, Recipe
 from pytest_biasgate.errors import BiasgateError
-from pytest_biasgate.judging.cohort import Cohort
+from pytest_biasgate.evidence.cohort import Cohort
+from pytest_biasgate.features.decoder import Decoder
+from pytest_biasgate.images.picture import Picture
 from pytest_biasgate.probes.views import LARGEST_VIEW, Probe, as_rgb, resized
 from pytest_biasgate.processes.worker import Worker
 from pytest_biasgate.progress import announce, tracked
-from pytest_biasgate.reading.decoder import Decoder
 from pytest_biasgate.settings import Settings
-from pytest_biasgate.verdict.folds import FOLDS, Design, given_split, groups_per_class, shuffles
+from pytest_biasgate.sources.splits import scored_split
+from pytest_biasgate.stats.folds import FOLDS, Design, given_split, groups_per_class, shuffles
+from pytest_biasgate.stats.statistics import balanced_accuracy, design_effect
 from pytest_biasgate.verdict.judge import HeldOut
-from pytest_biasgate.verdict.statistics import balanced_accuracy, design_effect
+from pytest_biasgate.vgg.hardware import keras_runtime
+from pytest_biasgate.vgg.keras_worker import keras_worker
 
 _SHUFFLES = 200
 _ENGINE = "pytest_biasgate.engines.from_scratch"  # by name, since it imports Keras

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from pytest_biasgate.datasets.dataset import Dataset
     from pytest_biasgate.plugin.fixtures import Checker
+    from pytest_biasgate.sources.dataset import Dataset
 
 _DORMANT = "the dataset is only checked with --biasgate"
 

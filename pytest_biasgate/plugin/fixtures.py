@@ -7,13 +7,13 @@ from typing import Any
 
 import pytest
 
-from pytest_biasgate.datasets.dataset import Dataset
 from pytest_biasgate.errors import BiasgateError, SettingError
 from pytest_biasgate.gate.gate import Gate
 from pytest_biasgate.gate.names import name_of
 from pytest_biasgate.plugin.runner import Runner, fail, record_figures
 from pytest_biasgate.reports import wording
 from pytest_biasgate.settings import Settings
+from pytest_biasgate.sources.dataset import Dataset
 from pytest_biasgate.verdict.report import Contrast, ProbeResult, Report
 
 

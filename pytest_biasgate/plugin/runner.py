@@ -6,12 +6,12 @@ from typing import NoReturn
 
 import pytest
 
-from pytest_biasgate.datasets.dataset import Dataset
 from pytest_biasgate.gate.gate import Gate
 from pytest_biasgate.plugin.messages import Message, attach
 from pytest_biasgate.registry import Registry
 from pytest_biasgate.reports.escaping import plain
 from pytest_biasgate.settings import Settings
+from pytest_biasgate.sources.dataset import Dataset
 from pytest_biasgate.verdict.report import ProbeResult, Report
 
 

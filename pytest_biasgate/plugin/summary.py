@@ -10,7 +10,6 @@ import pytest
 from pytest_biasgate.baseline import file as baseline_file
 from pytest_biasgate.baseline.accept import update_baseline
 from pytest_biasgate.baseline.loosening import loosenings
-from pytest_biasgate.datasets.changes import file_at_revision
 from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.gate.names import distinct_names
 from pytest_biasgate.plugin.messages import Message, received, whole_reports
@@ -18,6 +17,7 @@ from pytest_biasgate.plugin.runner import Runner
 from pytest_biasgate.reports import github, terminal, wording
 from pytest_biasgate.reports.escaping import plain
 from pytest_biasgate.reports.outputs import write_reports
+from pytest_biasgate.sampling.history import file_at_revision
 from pytest_biasgate.verdict.report import Report
 
 _NOTHING_TO_CHECK = (

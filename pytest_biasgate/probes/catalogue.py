@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.datasets.picture import Picture
 from pytest_biasgate.errors import BiasgateError, SettingError
+from pytest_biasgate.images.picture import Picture
 from pytest_biasgate.probes.filters import pytest_biasgate_filters
 from pytest_biasgate.probes.patches import whole_scramble
 from pytest_biasgate.probes.regions import PATCH_TOLERANCE, REGIONS, fixed

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.datasets.picture import Picture
+from pytest_biasgate.images.picture import Picture
 from pytest_biasgate.probes.views import as_bytes, grey_of, halved, halved_grey, is_small, once
 
 GRID = 28

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.datasets.picture import Picture
+from pytest_biasgate.images.picture import Picture
 from pytest_biasgate.probes.margin import levels, plain_edge
 from pytest_biasgate.probes.noise import grain, sharpness
 

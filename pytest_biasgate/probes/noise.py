@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.datasets.picture import Picture
+from pytest_biasgate.images.picture import Picture
 from pytest_biasgate.probes.patches import CORNERS, corner_of, patch_side
 from pytest_biasgate.probes.views import as_rgb, grey_of, is_small, once
 

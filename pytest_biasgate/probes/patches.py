@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.datasets.picture import Picture
+from pytest_biasgate.images.picture import Picture
 from pytest_biasgate.probes.views import halved, standard
 
 PATCH = 20

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.datasets.picture import Picture
+from pytest_biasgate.images.picture import Picture
 
 T = TypeVar("T")
 Cut = Callable[[Picture], Any]  # gives an array, or a few named numbers

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.verdict import statistics
-from pytest_biasgate.verdict.folds import Design, groups_per_class
+from pytest_biasgate.stats import statistics
+from pytest_biasgate.stats.folds import Design, groups_per_class
 from pytest_biasgate.verdict.report import ClassResult, Finding, ProbeResult, percent
 
 _LEAST_MARGIN = 0.05  # power is never asked for closer to chance than this, which would need endless images

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import ndtr
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.datasets.picture import Header
-from pytest_biasgate.engines.heads import prepared
+from pytest_biasgate.images.picture import Header
 from pytest_biasgate.probes.margin import ZONE_OF_STROKE, ZONES
 from pytest_biasgate.probes.measures import CATEGORIES, MEASURES
-from pytest_biasgate.verdict import statistics
-from pytest_biasgate.verdict.folds import Design, groups_per_class
+from pytest_biasgate.stats import statistics
+from pytest_biasgate.stats.folds import Design, groups_per_class
+from pytest_biasgate.stats.heads import prepared
 from pytest_biasgate.verdict.report import Leak
 
 _LEAST_STRENGTH = 0.68

@@ -1,1 +1,0 @@
-"""Find files and labels, decode images, sample them and group their copies."""

@@ -1,0 +1,1 @@
+"""What the checks are given: the images that can be judged, their folds and their features."""

@@ -1,0 +1,1 @@
+"""From a sample to its features, each image decoded once and kept in the cache."""

@@ -1,0 +1,49 @@
+"""From a run of files' contents to what is made of each picture. This runs in workers, or on threads."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+from pytest_biasgate.images.decoding import decode
+from pytest_biasgate.images.picture import Content, Picture, Scale, Unreadable, as_picture
+
+T = TypeVar("T")
+Cuts = Sequence[Callable[[Picture], Any]]
+Finish = Callable[[list[tuple[Any, ...]]], list[T]]  # from each picture's cuts to its result
+_PIXELS_HELD = 1_000_000
+
+
+class Source(NamedTuple):
+    content: Content
+    seed: int
+
+
+@dataclass(frozen=True)
+class Cutter:
+    scale: Scale | None
+    roi: tuple[float, ...] | None
+
+    def cut_run(self, cuts: Cuts, finish: Finish[T], run: Sequence[Source]) -> list[T | Unreadable]:
+        """One cut goes over several small pictures before the next does, which keeps its code in the CPU's cache."""
+        made: list[tuple[Any, ...]] = []
+        failures: list[Unreadable | None] = []
+        for handful in self._handfuls(run):
+            made += zip(*([cut(held) for held in handful if isinstance(held, Picture)] for cut in cuts), strict=True)
+            failures += (None if isinstance(held, Picture) else held for held in handful)
+        results = iter(finish(made))
+        return [failure or next(results) for failure in failures]
+
+    def _handfuls(self, run: Sequence[Source]) -> Iterator[list[Picture | Unreadable]]:
+        handful: list[Picture | Unreadable] = []
+        for source in run:
+            handful.append(self._picture(source))
+            if sum(held.area for held in handful if isinstance(held, Picture)) > _PIXELS_HELD:
+                yield handful
+                handful.clear()
+        yield handful
+
+    def _picture(self, source: Source) -> Picture | Unreadable:
+        try:
+            return as_picture(decode(source.content), self.scale, self.roi, source.seed)
+        except Unreadable as reason:
+            return Unreadable(str(reason))  # without the traceback, which holds the image

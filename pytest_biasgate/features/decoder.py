@@ -1,0 +1,78 @@
+"""Decode a sample's images on all cores, keeping only what is made of each."""
+
+import json
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from pytest_biasgate.cache import Cache, code_key, key_of
+from pytest_biasgate.errors import BiasgateError
+from pytest_biasgate.features.cutter import Cuts, Cutter, Finish, Source
+from pytest_biasgate.images.decoding import survey
+from pytest_biasgate.images.picture import Scale, Unreadable
+from pytest_biasgate.processes.pool import Pool
+from pytest_biasgate.processes.threads import side_by_side
+from pytest_biasgate.sampling.sample import Sample, digest_of
+from pytest_biasgate.settings import Settings
+from pytest_biasgate.sources.dataset import Entry
+
+T = TypeVar("T")
+_CHANGED = "An image changed while the gate was running. Run it again."
+_SURVEYED = 32
+_MOST_WORKERS = 8
+_IMAGES_PER_RUN = 16
+_PIXELS_PER_RUN = 8_000_000
+_PIXELS_IN_FLIGHT = 100_000_000
+
+
+class Decoder:
+    def __init__(self, sample: Sample, settings: Settings, cache: Cache) -> None:
+        self._sample, self._seed = sample, settings.seed
+        surveyed = dict(islice(sample.digests.items(), _SURVEYED))
+        key = key_of("survey", code_key(), *surveyed.values())
+        largest, ranges = json.loads(cache.remember(key, lambda: self._survey(surveyed)))
+        self._cutter = Cutter(Scale.covering(ranges) if ranges else None, settings.roi)
+        self._workers = min(_MOST_WORKERS, _PIXELS_IN_FLIGHT // largest)
+        self._run_length = max(1, min(_IMAGES_PER_RUN, _PIXELS_PER_RUN // largest))
+        self.key = key_of("decoder", code_key(), self._cutter, settings.seed)
+
+    def map(
+        self, cuts: Cuts, finish: Finish[T], entries: Sequence[Entry], *, in_workers: bool
+    ) -> Generator[T | Unreadable, None, None]:
+        """What is made of each entry's picture, in order. Only this package's own functions can go to workers."""
+
+        def cut_run(start: int) -> list[T | Unreadable]:
+            run = list(map(self._source, entries[start : start + self._run_length]))
+            task = partial(self._cutter.cut_run, cuts, finish, run)
+            return pool.run(task) if in_workers else task()
+
+        starts = range(0, len(entries), self._run_length)
+        with closing(Pool()) as pool, closing(side_by_side(cut_run, starts, self._workers)) as runs:
+            yield from chain.from_iterable(runs)
+
+    def reread(self, cuts: Cuts, entries: Sequence[Entry]) -> Iterator[tuple[Any, ...]]:
+        """The cuts of entries that have been read before."""
+        for made in self.map(cuts, list, entries, in_workers=False):
+            if isinstance(made, Unreadable):
+                raise BiasgateError(_CHANGED)
+            yield made
+
+    def _source(self, entry: Entry) -> Source:
+        try:
+            content = self._sample.read(entry)
+        except Unreadable:
+            raise BiasgateError(_CHANGED) from None
+        if (digest := digest_of(content)) != self._sample.digests[entry]:  # its features would get the wrong key
+            raise BiasgateError(_CHANGED)
+        return Source(content, int(digest[:15], 16) + self._seed)
+
+    def _survey(self, entries: Iterable[Entry]) -> bytes:
+        sizes, ranges = [1], []
+        for entry in entries:
+            with suppress(Unreadable):
+                size, deep_range = survey(self._sample.read(entry))
+                sizes.append(size)
+                ranges += [deep_range] if deep_range else []
+        return json.dumps([max(sizes), ranges]).encode()

@@ -1,0 +1,87 @@
+"""Each image's features: from the cache where it has them, and otherwise from one decode for all views."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+
+import msgspec
+import numpy as np
+
+from pytest_biasgate.arrays import Array
+from pytest_biasgate.cache import Cache, key_of
+from pytest_biasgate.features.decoder import Decoder
+from pytest_biasgate.features.records import (
+    HEADER,
+    MEASURES_VIEW,
+    THUMBNAIL_VIEW,
+    Record,
+    cuts_for,
+    dtype_of,
+    records_of,
+)
+from pytest_biasgate.images.picture import Header, Unreadable
+from pytest_biasgate.probes.catalogue import FOREIGN
+from pytest_biasgate.probes.regions import STROKES_VIEW
+from pytest_biasgate.probes.views import Probe, View
+from pytest_biasgate.progress import tracked
+from pytest_biasgate.sources.dataset import Entry
+from pytest_biasgate.vgg.model import Model
+
+_STORED_AT_ONCE = 256
+
+
+class Features:
+    def __init__(self, digests: Mapping[Entry, str | Unreadable], decoder: Decoder, model: Model, cache: Cache) -> None:
+        self._decoder, self._model, self._cache = decoder, model, cache
+        self.unreadable = {entry: str(reason) for entry, reason in digests.items() if not isinstance(reason, str)}
+        prefix = key_of("image", decoder.key, model.key)
+        self._keys = {entry: f"{prefix}{digest[:32]}" for entry, digest in digests.items() if isinstance(digest, str)}
+        stored = cache.get(set(self._keys.values()))
+        self._records: dict[str, Record] = {
+            key: msgspec.msgpack.decode(stored.pop(key)) if key in stored else {} for key in set(self._keys.values())
+        }
+
+    def add(self, probes: Sequence[Probe], entries: Sequence[Entry]) -> None:
+        """Compute what these entries lack of the probes' views, and of what every run needs."""
+        views = {
+            view.name: view
+            for view in (MEASURES_VIEW, THUMBNAIL_VIEW, STROKES_VIEW, *(v for p in probes for v in p.views))
+        }
+        by_lack = defaultdict(list)
+        for entry in entries:
+            if entry not in self.unreadable and (lacking := views.keys() - self._record(entry).keys()):
+                by_lack[frozenset(lacking)].append(entry)
+        for names, alike in by_lack.items():
+            self._compute([view for name, view in views.items() if name in names], alike)
+
+    def column(self, view: View, entries: Sequence[Entry]) -> Array:
+        values = b"".join(self._record(entry)[view.name] for entry in entries)
+        return np.frombuffer(values, dtype_of(view)).reshape(len(entries), -1)
+
+    def headers(self, entries: Sequence[Entry]) -> list[Header]:
+        return [msgspec.msgpack.decode(self._record(entry)[HEADER], type=Header) for entry in entries]
+
+    def _record(self, entry: Entry) -> Record:
+        return self._records[self._keys[entry]]
+
+    def _compute(self, views: Sequence[View], entries: Sequence[Entry]) -> None:
+        depth = max((view.depth for view in views if view.learner == "network"), default=0)
+        in_workers = not self._model.uses_keras and not any(view.name.startswith(FOREIGN) for view in views)
+        with self._model.network(depth) as network:
+            finish = partial(records_of, views, network)
+            with closing(self._decoder.map(cuts_for(views), finish, entries, in_workers=in_workers)) as made:
+                self._keep(entries, tracked(made, len(entries), "Reading images"))
+
+    def _keep(self, entries: Sequence[Entry], records: Iterable[Record | Unreadable]) -> None:
+        unstored = {}
+        for entry, record in zip(entries, records, strict=True):
+            if isinstance(record, Unreadable):
+                self.unreadable[entry] = str(record)
+            else:
+                self._record(entry).update(record)
+                own = {name: values for name, values in self._record(entry).items() if not name.startswith(FOREIGN)}
+                unstored[self._keys[entry]] = msgspec.msgpack.encode(own)
+            if len(unstored) == _STORED_AT_ONCE or entry is entries[-1]:
+                self._cache.put(unstored)
+                unstored.clear()

@@ -1,1 +1,0 @@
-"""From a dataset to its sample's features, each image decoded once and kept in the cache."""

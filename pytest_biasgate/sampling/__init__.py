@@ -1,0 +1,1 @@
+"""Which of a dataset's files a run reads."""

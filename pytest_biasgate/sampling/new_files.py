@@ -1,0 +1,54 @@
+"""Samples of each class's new files and older ones, for `since`."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from pytest_biasgate.cache import key_of
+from pytest_biasgate.sampling.draw import draw
+from pytest_biasgate.sources.dataset import Dataset, Entry
+
+LEAST_BATCH = 10
+_BATCH_SAMPLE = 1000
+_PER_BATCH = 200
+
+
+@dataclass(frozen=True)
+class Change:
+    """A class's files since the revision, and samples of its new and its older files."""
+
+    added: int
+    total: int
+    fingerprint: str
+    new: Sequence[Entry]
+    old: Sequence[Entry]
+
+
+def sample_changes(dataset: Dataset, new: set[str], seed: int) -> dict[str, Change]:
+    """New files get a sample of their own, since in the dataset's they would be diluted."""
+    sides: dict[tuple[str, bool], list[Entry]] = defaultdict(list)
+    for entry in dataset.entries:
+        sides[entry.label, entry.path in new].append(entry)
+    classes = dataset.classes
+    touched = {label for label in classes if sides[label, True] and sides[label, False]}
+    each = min(_PER_BATCH, max(20, _BATCH_SAMPLE // max(len(touched), 1)))
+    return {
+        label: Change(
+            len(sides[label, True]),
+            total,
+            key_of("files", sorted(entry.path for entry in sides[label, True]))[-12:],
+            draw(sides[label, True], each, seed) if label in touched else [],
+            draw(sides[label, False], min(_PER_BATCH, 2 * each), seed) if label in touched else [],
+        )
+        for label, total in classes.items()
+        if touched
+    }
+
+
+def what_is_new(new: int, found: int, changes: Mapping[str, Change]) -> str:
+    if new == found:
+        return "No image is older than `since`, so no batch was tested. For data outside git, give it a file list."
+    tested = sum(min(len(change.new), len(change.old)) >= LEAST_BATCH for change in changes.values())
+    return (
+        f"New or changed images: {new:,}. Classes with {LEAST_BATCH} new and {LEAST_BATCH} older to compare: {tested}."
+    )

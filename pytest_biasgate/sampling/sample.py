@@ -1,0 +1,85 @@
+"""The images that a run reads, and the key that stands for their content."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from pytest_biasgate.cache import key_of
+from pytest_biasgate.errors import BiasgateError
+from pytest_biasgate.images.picture import Content, Unreadable
+from pytest_biasgate.processes.threads import side_by_side
+from pytest_biasgate.sampling.draw import draw, sample_size
+from pytest_biasgate.sampling.history import new_paths
+from pytest_biasgate.sampling.new_files import Change, sample_changes, what_is_new
+from pytest_biasgate.settings import Settings
+from pytest_biasgate.sources.accounting import refuse_losses
+from pytest_biasgate.sources.dataset import Dataset, Entry, Read
+from pytest_biasgate.sources.splits import scored_split, span_splits, train_and_test
+
+_FILES_PER_TASK = 64
+
+
+@dataclass(frozen=True)
+class Sample:
+    dataset: Dataset
+    judged: Sequence[Entry]
+    changes: Mapping[str, Change]  # for every class, or for none
+    digests: Mapping[Entry, str | Unreadable]  # of the judged entries first, then of the changes'
+    read: Read
+    groups_span_splits: bool
+    key: str
+    notes: tuple[str, ...]
+
+
+def draw_sample(dataset: Dataset, settings: Settings) -> Sample:
+    refuse_losses(dataset, (), {})
+    classes = dataset.classes
+    if len(classes) < 2:
+        found = f"one class, {next(iter(classes))!r}" if classes else "no labelled images"
+        raise BiasgateError(
+            f"The dataset has {found}, and the gate needs two classes or more. Point it at the folder that "
+            "holds the class folders, or check label and exclude."
+        )
+    size = sample_size(settings.max_images, len(classes))
+    if settings.split == "given":
+        pool: Sequence[Entry] = train_and_test(dataset.entries)
+        judged = draw(pool, size, settings.seed, lambda entry: (entry.label, entry.split))
+    else:
+        judged = draw(pool := dataset.entries, size, settings.seed)
+    if len(judged) < len(classes):
+        raise BiasgateError(f"max-images is {size}, which is less than the {len(classes)} classes.")
+    new = new_paths(dataset, settings.since) if settings.since else set()
+    changes = sample_changes(dataset, new, settings.seed) if new else {}
+    entries = list(dict.fromkeys(chain(judged, *((*change.new, *change.old) for change in changes.values()))))
+    read = dataset.reader(entries)
+    digests = dict(zip(entries, _digests(entries, read), strict=True))
+    spanning = span_splits((entry.group, entry.split) for entry in dataset.entries if entry.group)
+    key = key_of("sample", len(judged), digests, changes, spanning, dataset.skipped)
+    notes = [what_is_new(len(new), len(dataset), changes)] if settings.since else []
+    if 0 < (ungrouped := sum(not entry.group for entry in judged)) < len(judged):
+        notes.append(f"{ungrouped:,} sampled images have no group, and each counts as its own.")
+    if len(pool) < len(dataset):
+        notes.append(
+            f"split is given, so {len(dataset) - len(pool):,} images outside train and {scored_split(pool)} are unused."
+        )
+    return Sample(dataset, judged, changes, digests, read, spanning, key, tuple(notes))
+
+
+def digest_of(content: Content) -> str:
+    if not isinstance(content, bytes):
+        content = f"{content.dtype}{content.shape}".encode() + np.ascontiguousarray(content).tobytes()
+    return hashlib.sha256(content).hexdigest()
+
+
+def _digests(entries: Sequence[Entry], read: Read) -> list[str | Unreadable]:
+    def digest(entry: Entry) -> str | Unreadable:
+        try:
+            return digest_of(read(entry))
+        except Unreadable as reason:
+            return reason
+
+    tasks = (entries[start : start + _FILES_PER_TASK] for start in range(0, len(entries), _FILES_PER_TASK))
+    return list(chain.from_iterable(side_by_side(lambda task: list(map(digest, task)), tasks)))

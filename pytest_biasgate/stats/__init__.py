@@ -1,0 +1,1 @@
+"""Folds, heads, limits and tests: arrays in, numbers out."""
