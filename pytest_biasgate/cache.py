@@ -1,17 +1,24 @@
-"""A bounded store of bytes that runs can share. It is disposable: whatever is damaged is computed again."""
+"""A bounded store of bytes that runs can share. It is disposable: whatever is damaged is computed again.
+
+It is safe to upload. Every key is derived from the content of the images that its value describes. The store keeps
+one hash of that key as the row's name, and encrypts the value under another. So only someone who has the images can
+read what is said of them.
+"""
 
 import functools
 import hashlib
+import os
 import sqlite3
 import time
-import zlib
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from filelock import FileLock
 from platformdirs import user_cache_path
 
@@ -20,14 +27,17 @@ from pytest_biasgate.errors import BiasgateError
 MAX_BYTES = 2 * 2**30
 T = TypeVar("T")
 
+_ENCRYPTED = 2  # the file's version. One without it may hold pictures in the clear, and is deleted
+_NONCE_BYTES = 12
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 # Times of use have a table of their own, so that touching an entry does not rewrite its value.
-_SCHEMA = """
-PRAGMA synchronous = OFF;
+_SCHEMA = f"""
 PRAGMA page_size = 8192;
-CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, checksum INTEGER, value BLOB);
-CREATE TABLE IF NOT EXISTS uses (key TEXT PRIMARY KEY, size INTEGER, time REAL);
+CREATE TABLE entries (name TEXT PRIMARY KEY, value BLOB);
+CREATE TABLE uses (name TEXT PRIMARY KEY, size INTEGER, time REAL);
+PRAGMA user_version = {_ENCRYPTED};
 """
-_STALE = "SELECT key FROM (SELECT key, SUM(size) OVER (ORDER BY time DESC, key) AS held FROM uses) WHERE held > ?"
+_STALE = "SELECT name FROM (SELECT name, SUM(size) OVER (ORDER BY time DESC, name) AS held FROM uses) WHERE held > ?"
 
 
 def key_of(kind: str, *parts: object) -> str:
@@ -36,74 +46,107 @@ def key_of(kind: str, *parts: object) -> str:
 
 @functools.cache
 def code_key() -> str:
-    """Changes with this package's source and with the libraries that touch pixels or figures."""
-    source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    """Changes with this package's files and with the libraries that touch pixels or figures."""
+    files = sorted(path for path in Path(__file__).parent.rglob("*.*") if "__pycache__" not in path.parts)
+    source = b"".join(path.read_bytes() for path in files)
     libraries = ("numpy", "scipy", "pillow", "opencv-python-headless", "PyWavelets")
-    dicom_codecs = [name for name in ("libjpeg", "openjpeg", "jpeg_ls", "gdcm") if find_spec(name)]
-    return key_of("code", hashlib.sha256(source).hexdigest(), *map(version, libraries), dicom_codecs)
+    codecs = [name for name in ("libjpeg", "openjpeg", "jpeg_ls", "gdcm", "imagecodecs") if find_spec(name)]
+    return key_of("code", hashlib.sha256(source).hexdigest(), *map(version, libraries), codecs)
 
 
 class Cache:
     def __init__(self, folder: Path | None, max_bytes: int = MAX_BYTES) -> None:
         self.folder = folder or user_cache_path("pytest-biasgate")
         self._file, self._max_bytes = self.folder / "cache.sqlite", max_bytes
-        try:
+        with self._failing_cleanly():
             (self.folder / "locks").mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise BiasgateError(f"The cache cannot be written ({error}). Set cache-dir.") from None
-
-    def lock(self, key: str) -> FileLock:
-        """Held while costly work is done, so that other processes wait for the result and do not repeat it."""
-        return FileLock(self.folder / "locks" / f"{key[:-29]}.lock")  # a short name bounds their number
 
     def get(self, keys: Iterable[str]) -> dict[str, bytes]:
-        wanted = [(key,) for key in keys]
+        names = {key: _name(key) for key in keys}
 
         def read(database: sqlite3.Connection) -> dict[str, bytes]:
-            database.executemany(f"UPDATE uses SET time = {time.time()} WHERE key = ?", wanted)
-            query = "SELECT key, checksum, CAST(value AS BLOB) FROM entries WHERE key = ?"
-            rows = (row for key in wanted for row in database.execute(query, key))
-            return {key: value for key, checksum, value in rows if _checksum(key, value or b"") == checksum}
+            database.executemany("UPDATE uses SET time = ? WHERE name = ?", ((time.time(), n) for n in names.values()))
+            values = {}
+            for key, name in names.items():
+                for (stored,) in database.execute("SELECT CAST(value AS BLOB) FROM entries WHERE name = ?", [name]):
+                    with suppress(InvalidTag, TypeError, ValueError):
+                        values[key] = _decrypted(key, stored)
+            return values
 
         return self._transact(read)
 
     def put(self, values: Mapping[str, bytes]) -> None:
         def write(database: sqlite3.Connection) -> None:
-            entries = ((key, _checksum(key, value), value) for key, value in values.items())
-            database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", entries)
-            uses = ((key, len(value), time.time()) for key, value in values.items())
+            entries = ((_name(key), _encrypted(key, value)) for key, value in values.items())
+            database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?)", entries)
+            uses = ((_name(key), len(value), time.time()) for key, value in values.items())
             database.executemany("INSERT OR REPLACE INTO uses VALUES (?, ?, ?)", uses)
             if database.execute("SELECT TOTAL(size) FROM uses").fetchone()[0] > self._max_bytes:
                 stale = database.execute(_STALE, (self._max_bytes * 0.9,)).fetchall()
-                database.executemany("DELETE FROM entries WHERE key = ?", stale)
-                database.executemany("DELETE FROM uses WHERE key = ?", stale)
+                database.executemany("DELETE FROM entries WHERE name = ?", stale)
+                database.executemany("DELETE FROM uses WHERE name = ?", stale)
 
         self._transact(write)
 
     def remember(self, key: str, compute: Callable[[], bytes]) -> bytes:
-        """Return the value stored under `key`, computing it in one process only if there is none."""
-        with self.lock(key):
+        """Return the value stored under `key`. If there is none, one process computes it while the others wait."""
+        kind = key.partition("-")[0]
+        with ExitStack() as held:
+            with self._failing_cleanly():
+                held.enter_context(self._lock(f"{kind}-{_name(key)[:3]}"))  # a short name bounds their number
             if (value := self.get([key]).get(key)) is None:
-                self.put({key: (value := compute())})
+                value = compute()
+                self.put({key: value})
             return value
 
     def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        def attempt() -> T:
-            with closing(sqlite3.connect(self._file)) as database, database:
+        with self._failing_cleanly(), self._lock("database"):
+            try:
+                with closing(self._connect()) as database, database:
+                    if database.execute("PRAGMA user_version").fetchone() == (_ENCRYPTED,):
+                        return work(database)
+            except sqlite3.DatabaseError as error:
+                if error.sqlite_errorcode & 0xFF not in _DAMAGE:  # a busy file or a full disk is no damage
+                    raise
+            for file in self.folder.glob(f"{self._file.name}*"):
+                file.unlink()
+            with closing(self._connect()) as database, database:
                 database.executescript(_SCHEMA)
                 return work(database)
 
+    def _connect(self) -> sqlite3.Connection:
+        database = sqlite3.connect(self._file)
         try:
-            with FileLock(self.folder / "locks" / "database.lock"):
-                try:
-                    return attempt()
-                except sqlite3.DatabaseError:
-                    for damaged in self.folder.glob(f"{self._file.name}*"):
-                        damaged.unlink()
-                    return attempt()
+            database.execute("PRAGMA synchronous = OFF")
+        except sqlite3.Error:
+            database.close()
+            raise
+        return database
+
+    def _lock(self, name: str) -> FileLock:
+        return FileLock(self.folder / "locks" / f"{name}.lock")
+
+    @contextmanager
+    def _failing_cleanly(self) -> Iterator[None]:
+        try:
+            yield
         except (OSError, sqlite3.Error) as error:
-            raise BiasgateError(f"The cache in {self.folder} failed ({error}). Set cache-dir.") from None
+            reason = getattr(error, "strerror", None) or error
+            raise BiasgateError(f"The cache in {self.folder} cannot be used ({reason}). Set cache-dir.") from None
 
 
-def _checksum(key: str, value: bytes) -> int:
-    return zlib.crc32(value, zlib.crc32(key.encode()))
+def _name(key: str) -> str:
+    return hashlib.sha256(f"name/{key}".encode()).hexdigest()[:32]
+
+
+def _cipher(key: str) -> AESGCM:
+    return AESGCM(hashlib.sha256(f"cipher/{key}".encode()).digest())
+
+
+def _encrypted(key: str, value: bytes) -> bytes:
+    nonce = os.urandom(_NONCE_BYTES)
+    return nonce + _cipher(key).encrypt(nonce, value, None)
+
+
+def _decrypted(key: str, stored: bytes) -> bytes:
+    return _cipher(key).decrypt(stored[:_NONCE_BYTES], stored[_NONCE_BYTES:], None)

@@ -1,6 +1,7 @@
 """One plugin manager for the built-ins, installed packages and, under pytest, conftests."""
 
 from dataclasses import replace
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,22 +9,35 @@ from typing import Any
 import pluggy
 
 from pytest_biasgate import hookspecs
-from pytest_biasgate.probes import filters, regions
+from pytest_biasgate.checks.check import Check
 from pytest_biasgate.probes.catalogue import Catalogue
+from pytest_biasgate.probes.views import Region
 from pytest_biasgate.settings import Settings
-from pytest_biasgate.sources import loaders
 from pytest_biasgate.sources.dataset import Dataset
 from pytest_biasgate.sources.folders import grouped_by_pattern
 
 _EXCLUDE_HINT = "Check the spelling, and repeat the setting for each glob."
 
 
+# Modules of this package that implement hooks, as anyone else's do. Their checks and probes run in this order.
+BUILT_IN = (
+    "sources.loaders",
+    "probes.regions",
+    "probes.filters",
+    "checks.probes",
+    "checks.new_files",
+    "checks.groups",
+    "checks.classes",
+    "checks.cues",
+)
+
+
 class Registry(pluggy.PluginManager):
     def __init__(self) -> None:
         super().__init__("pytest")
         self.add_hookspecs(hookspecs)
-        for built_in in (loaders, regions, filters):
-            self.register(built_in)
+        for module in BUILT_IN:
+            self.register(import_module(f"{__package__}.{module}"))
         self.load_setuptools_entrypoints("biasgate")
 
     def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
@@ -33,10 +47,18 @@ class Registry(pluggy.PluginManager):
         return super().parse_hookimpl_opts(plugin, name) or {}
 
     def catalogue(self) -> Catalogue:
-        def merged(results: list[dict[str, Any]]) -> dict[str, Any]:
-            return {name.lower(): value for result in reversed(results) for name, value in result.items()}
+        """Of two regions or filters with one name, the later plugin's is used."""
+        regions = _named(self.hook.pytest_biasgate_regions())
+        defaults = [
+            name + suffix for name, region in regions if isinstance(region, Region) for suffix in region.by_default
+        ]
+        return Catalogue(
+            dict(regions), dict(_named(self.hook.pytest_biasgate_filters())), list(dict.fromkeys(defaults))
+        )
 
-        return Catalogue(merged(self.hook.pytest_biasgate_regions()), merged(self.hook.pytest_biasgate_filters()))
+    def checks(self, settings: Settings, catalogue: Catalogue) -> list[Check]:
+        given = self.hook.pytest_biasgate_checks(settings=settings, catalogue=catalogue)
+        return [check for checks in reversed(given) for check in checks]
 
     def load(self, source: object, settings: Settings) -> Dataset:
         if isinstance(source, str | PathLike):
@@ -55,3 +77,8 @@ class Registry(pluggy.PluginManager):
         if settings.group and not any(entry.group for entry in dataset.entries):
             dataset = grouped_by_pattern(dataset, settings.group)
         return dataset
+
+
+def _named(given: list[dict[str, Any]]) -> list[tuple[str, Any]]:
+    """pluggy calls the latest plugin first."""
+    return [(name.lower(), value) for named in reversed(given) for name, value in named.items()]

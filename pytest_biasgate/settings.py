@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
@@ -10,20 +10,6 @@ from typing import Any, Self
 from pytest_biasgate import parsers
 from pytest_biasgate.errors import SettingError, hidden
 
-DEFAULT_PROBES = (
-    "crop",
-    "crop+median",
-    "crop+haar",
-    "crop+median+haar",
-    "corners",
-    "scramble:1",
-    "scramble:16",
-    "scramble:32",
-    "margin",
-    "noise",
-    "levels",
-    "metadata",
-)
 _LOCAL = ("dataset", "baseline", "update", "report", "cache_dir", "redact_paths")
 
 
@@ -35,7 +21,7 @@ def _setting(default: Any, parse: parsers.Parser, description: str, *, repeatabl
 @dataclass(frozen=True)
 class Settings:
     dataset: tuple[Path, ...] = _setting((), parsers.paths, "folder or manifest to check", repeatable=True)
-    probes: tuple[str, ...] = _setting(DEFAULT_PROBES, parsers.probes, "the gating probes, comma-separated")
+    probes: tuple[str, ...] | None = _setting(None, parsers.probes, "the gating probes, comma-separated")
     threshold: Mapping[str, float] | None = _setting(
         None, parsers.threshold, "most that accuracy may exceed chance: 0.3, or crop=0.2,scramble=0.4"
     )
@@ -89,6 +75,11 @@ class Settings:
     def shown(self, name: str) -> str:
         """A file's or folder's name, or a table's cell, as a message may quote it."""
         return hidden(name) if self.redact_paths else name
+
+    def threshold_for(self, names: Iterable[str]) -> float | None:
+        """The threshold given for the first of these names that has one, or else for all checks."""
+        given = self.threshold or {}
+        return next((given[name] for name in (*names, "") if name in given), None)
 
     @property
     def measuring(self) -> dict[str, str]:

@@ -3,13 +3,19 @@ import os
 from dataclasses import dataclass
 
 import pytest
+import scipy.linalg
+import scipy.sparse.csgraph
+import scipy.spatial
+import scipy.special  # noqa: F401
 from scenes import write_dataset
 
 # pytester forgets the modules that a run imports. NumPy and OpenCV cannot be imported twice, so they load first.
-import pytest_biasgate.judging.examination
 import pytest_biasgate.plugin.activation
 import pytest_biasgate.reports.html
 from pytest_biasgate import demo
+from pytest_biasgate.registry import Registry
+
+DEFAULT_PROBES = Registry().catalogue().default_probes
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -48,10 +54,22 @@ def noisy(tmp_path_factory):
     return write_dataset(tmp_path_factory.mktemp("data") / "noisy", faulty="nut")
 
 
+@pytest.fixture
+def on_github(pytester, monkeypatch):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(pytester.path))
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(pytester.path / "summary.md"))
+    monkeypatch.setenv("GITHUB_OUTPUT", str(pytester.path / "output.txt"))
+
+
 @dataclass
 class Run:
     result: pytest.RunResult
-    datasets: list
+    document: dict
+
+    @property
+    def datasets(self):
+        return self.document.get("datasets", [])
 
     @property
     def status(self):
@@ -88,6 +106,6 @@ def gate(pytester, cache_dir):
         ]
         runner = pytester.runpytest_subprocess if subprocess else pytester.runpytest_inprocess
         result = runner("--biasgate", f"--biasgate-report=json:{report}", *flags, *arguments)
-        return Run(result, json.loads(report.read_text())["datasets"] if report.exists() else [])
+        return Run(result, json.loads(report.read_text()) if report.exists() else {})
 
     return run

@@ -1,12 +1,15 @@
 import json
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import msgspec
 import pytest
 from scenes import recompressed, shots, stamped, write_dataset, write_images
 
+from pytest_biasgate.baseline import entries as updating
 from pytest_biasgate.baseline import file as baseline_file
+from pytest_biasgate.baseline.identity import Identity
 
 STORED = Path(__file__).parent / "stored"
 
@@ -70,8 +73,6 @@ def test_a_dataset_where_nothing_ran_cannot_be_accepted(gate, pytester):
     [
         (str, {"seed": 1}, "seed was the default, is 1"),
         (lambda text: text.replace('"method": ', '"method": 9'), {}, "another version of the method"),
-        (lambda text: text[:-20], {}, "is damaged"),
-        (lambda text: text.replace('"tolerance"', '"other"'), {}, "is damaged"),
     ],
 )
 def test_a_stale_baseline_is_an_error_that_the_given_command_mends(gate, data, accepted, edit, settings, message):
@@ -82,6 +83,26 @@ def test_a_stale_baseline_is_an_error_that_the_given_command_mends(gate, data, a
     assert run.report["error"].endswith("run again with --biasgate-update.")
     gate("--biasgate-update", dataset=data, **settings)
     assert gate(dataset=data, **settings).status == 0
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda text: text[:-20], "is damaged"),
+        (lambda text: text.replace('"tolerance"', '"other"'), "is damaged"),
+        (lambda text: text.replace("\n", "\n<<<<<<< HEAD\n", 1), "has a merge conflict"),
+    ],
+)
+def test_a_damaged_baseline_is_an_error_and_no_update_replaces_it(gate, data, accepted, edit, message):
+    accepted.write_text(damaged := edit(accepted.read_text()))
+    for arguments in ((), ("--biasgate-update",)):
+        run = gate(*arguments, dataset=data)
+        assert (run.status, run.report["verdict"], accepted.read_text()) == (1, "error", damaged)
+        assert message in run.report["error"]
+    assert run.report["error"].endswith("delete it and run again with --biasgate-update.")
+    accepted.unlink()
+    gate("--biasgate-update", dataset=data)
+    assert gate(dataset=data).status == 0
 
 
 def test_a_newer_baseline_is_never_overwritten(gate, data, accepted):
@@ -120,7 +141,15 @@ def test_two_datasets_cannot_share_an_entry(gate, pytester, clean, noisy):
 
 def test_a_stored_baseline_of_schema_1_opens_whole(audit, noisy):
     stored = STORED / "baseline-1.json"
-    assert msgspec.to_builtins(baseline_file.read(stored)) == json.loads(stored.read_text())
+    old, entry = json.loads(stored.read_text())["datasets"]["noisy"], baseline_file.read(stored)["noisy"]
+    expected = {f"{cue} in class {name}": f for name, cues in old["cues"].items() for cue, f in cues.items()}
+    for probe, figure in old["probes"].items():
+        expected[probe] = figure
+        expected |= {f"{probe} on class {name}": f for name, f in figure.get("classes", {}).items()}
+    assert {name: (f.value, f.tolerance) for name, f in entry.figures.items()} == {
+        name: (f["accuracy"], f["tolerance"]) for name, f in expected.items()
+    }
+    assert (entry.method, entry.settings) == (old["method"], old["settings"])
     assert audit(noisy, baseline=stored).passed
 
 
@@ -132,3 +161,95 @@ def test_a_report_keeps_every_key_of_schema_1(gate, noisy):
 
     stored = json.loads((STORED / "report-1.json").read_text())["datasets"][0]
     assert keys(stored) <= keys(gate(dataset=noisy, probes="crop+median+haar,noise").report)
+
+
+def entries(pytester):
+    return json.loads((pytester.path / "biasgate-baseline.json").read_text())["datasets"]
+
+
+def test_an_entry_applies_only_to_the_dataset_that_it_was_measured_on(gate, pytester, noisy):
+    for folder in ("a", "b"):
+        shutil.copytree(noisy, pytester.path / folder / "train")
+    gate("--biasgate-update", dataset="a/train")
+    other = gate(dataset="b/train")
+    assert (other.status, other.report["verdict"]) == (1, "biased")
+    assert "The baseline has no entry for this dataset." in other.prose
+
+    gate("--biasgate-update", dataset="b/train")
+    assert {name: entry["source"] for name, entry in entries(pytester).items()} == {
+        "train": "a/train",
+        "b/train": "b/train",
+    }
+    assert gate("--biasgate-dataset=a/train", dataset="b/train").status == 0
+
+
+def test_an_entry_follows_a_dataset_that_has_moved_but_not_a_stranger(gate, pytester, data, accepted):
+    moved = data.rename(pytester.mkdir("mount") / "data")
+    assert gate(dataset=moved).status == 0
+    stranger = pytester.path / "elsewhere" / "data"
+    write_images(stranger / "gear", shots("other gear"))
+    write_images(stranger / "nut", shots("other nut", noise=4.0))
+    assert gate(dataset=stranger).report["verdict"] == "biased"
+
+
+@pytest.mark.parametrize("count", [8, 90])
+def test_accepting_too_little_data_excuses_no_bias(gate, pytester, count):
+    data = write_dataset(pytester.path / "data", count=8)
+    assert gate("--biasgate-update", dataset=data).status == 0
+    write_images(data / "nut", shots("one more", 1), "more")
+    assert gate(dataset=data).status == 0
+    write_dataset(data, faulty="nut", fault=stamped, count=count)
+    run = gate(dataset=data)
+    assert run.status == 1
+    assert run.probe("margin")["findings"]
+
+
+def test_an_unjudged_class_is_accepted_only_with_the_files_that_it_had(gate, pytester):
+    data = write_dataset(write_dataset(pytester.path / "data"), ["rare"], count=3)
+    gate("--biasgate-update", dataset=data, probes="margin")
+    assert gate(dataset=data, probes="margin").status == 0
+    write_images(data / "rare", [0 * shots("rare")[0]] * 75, "black")
+    run = gate(dataset=data, probes="margin")
+    assert (run.status, run.report["findings"][0]["subject"]) == (1, "rare")
+
+
+def test_every_kind_of_acceptance_in_schema_1_is_kept():
+    probe = {"accuracy": 0.6, "tolerance": 0.1, "class_count": 3, "group_leak": 0.9, "inconclusive": True}
+    entry = {"method": 1, "settings": {"seed": "2"}, "probes": {"crop": probe}, "cues": {}}
+    stored = {"schema": 1, "datasets": {"x": entry | {"batches": ["88fbe139946a"], "unjudged_classes": ["rare"]}}}
+    migrated = baseline_file.parse(json.dumps(stored).encode(), Path("x"))["x"]
+    assert {name: round(figure.ceiling, 3) for name, figure in migrated.figures.items()} == {
+        "crop": 0.7,
+        "too little data for crop": 0.7,
+        "a group leak on crop": 1.0,
+        "the batch of new files 88fbe139946a": 0,
+        "leaving class rare unjudged": 0,
+    }
+    assert migrated.settings == {"seed": "2"}
+
+
+def test_an_update_keeps_the_other_entries_of_schema_1(gate, pytester, clean, noisy):
+    shutil.copy(STORED / "baseline-1.json", pytester.path / "biasgate-baseline.json")
+    gate("--biasgate-update", dataset=clean)
+    written = baseline_file.read(pytester.path / "biasgate-baseline.json")
+    assert written["noisy"] == baseline_file.read(STORED / "baseline-1.json")["noisy"]
+    assert gate(dataset=noisy).status == 0
+
+
+def test_updates_at_once_lose_no_entry(tmp_path, monkeypatch):
+    def slowly(path):
+        found = baseline_file.read(path)
+        time.sleep(0.05)  # long enough for every other update to read the same entries
+        return found
+
+    def accept(name):
+        entry = baseline_file.Entry(1, {}, {}, name)
+        updating.update_baseline(path, [updating.Acceptance(str(path), Identity(name, name, ""), entry, False)])
+
+    path = tmp_path / "baseline.json"
+    accept("first")
+    monkeypatch.setattr(updating, "read", slowly)
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(accept, "abcdef"))
+    assert set(baseline_file.read(path)) == {"first", *"abcdef"}
+    assert [file.name for file in tmp_path.iterdir()] == ["baseline.json"]

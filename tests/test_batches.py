@@ -72,3 +72,24 @@ def test_a_second_bad_batch_fails_too_and_the_advice_names_the_revision(gate, py
     run = gate(dataset=data, since=base)
     assert run.report["batches"]
     assert f"--biasgate-update --biasgate-since={base}" in run.prose
+
+
+@pytest.mark.parametrize(("fault", "verdict"), [(lambda image: image, "biased"), (stamped, "pass")])
+def test_a_few_new_files_in_the_other_class_excuse_a_batch_only_if_they_are_alike(gate, pytester, fault, verdict):
+    data = write_dataset(pytester.path / "data")
+    base = commit(pytester.path)
+    write_images(data / "nut", map(stamped, shots("new nut", 30)), "new")
+    write_images(data / "gear", map(fault, shots("new gear", 8)), "new")
+    run = gate("-k", "new-files", dataset=data, since=base)
+    assert (run.report["verdict"], run.status) == (verdict, int(verdict == "biased"))
+
+
+def test_an_accepted_batch_is_judged_anew_when_its_contents_change(gate, pytester, data):
+    base = commit(pytester.path)
+    add(data, ["nut"])
+    gate("--biasgate-update", dataset=data, since=base)
+    assert gate(dataset=data, since=base).status == 0
+    write_images(data / "nut", (stamped(image, (0.7, 0.9)) for image in shots("others", 25)), "new")
+    run = gate(dataset=data, since=base)
+    assert run.status == 1
+    assert "the 25 new files in nut" in run.report["summary"]

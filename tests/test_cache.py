@@ -1,3 +1,4 @@
+import errno
 import os
 import sqlite3
 import subprocess
@@ -6,8 +7,10 @@ import time
 from contextlib import closing
 
 import pytest
+from filelock import FileLock
 from scenes import shots, write_dataset, write_images
 
+from pytest_biasgate import BiasgateError
 from pytest_biasgate.cache import Cache
 from pytest_biasgate.processes.worker import Worker
 
@@ -96,3 +99,41 @@ def test_a_study_is_not_cached_when_a_conftest_replaces_one_of_its_filters(gate,
         rows = gate("--biasgate-study", dataset=data, probes="corners", max_images=20).report["study"]["rows"]
         accuracies += (row["accuracy"] for row in rows if row["name"] == "full+db2")
     assert accuracies[0] > accuracies[1]
+
+
+@pytest.mark.parametrize("trouble", ["locked", "full"])
+def test_a_healthy_cache_survives_a_lock_and_a_full_disk(tmp_path, monkeypatch, trouble):
+    cache, connect = Cache(tmp_path), sqlite3.connect
+    cache.put({"a": b"kept"})
+
+    def troubled(file):
+        database = connect(file, timeout=0)
+        if trouble == "full":
+            database.execute("PRAGMA max_page_count = 1")
+        return database
+
+    with monkeypatch.context() as patch, closing(connect(tmp_path / "cache.sqlite")) as other:
+        patch.setattr(sqlite3, "connect", troubled)
+        if trouble == "locked":
+            other.execute("BEGIN EXCLUSIVE")
+        with pytest.raises(BiasgateError, match=trouble):
+            cache.put({"b": bytes(100_000)})
+    assert cache.get("ab") == {"a": b"kept"}
+
+
+def test_a_cache_on_a_read_only_disk_is_one_line(gate, clean, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr(FileLock, "acquire", refuse)
+    run = gate(dataset=clean)
+    assert (run.status, run.report["verdict"]) == (1, "error")
+    assert run.report["error"].endswith("cannot be used (Read-only file system). Set cache-dir.")
+    assert len(run.output.splitlines()) < 30
+
+
+def test_a_cache_that_is_not_encrypted_is_deleted(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "cache.sqlite")) as database, database:
+        database.execute("CREATE TABLE entries AS SELECT 'a thumbnail'")
+    Cache(tmp_path).put({"a": b"new"})
+    assert b"a thumbnail" not in (tmp_path / "cache.sqlite").read_bytes()

@@ -36,9 +36,11 @@ def test_the_examples_run(gate, pytester, monkeypatch, cache_dir, demo_folder, p
     for settings in blocks(page, "toml"):
         pytester.makepyprojecttoml(settings)
         assert gate().report["verdict"] == "pass"
+    conftest = ""
     for code in blocks(page, "python"):
         if "def pytest_" in code:
-            pytester.makeconftest(code)
+            conftest += code
+            pytester.makeconftest(conftest)
         elif "def test_" in code:
             module = pytester.makepyfile(code)
             assert gate(module).status == 0
@@ -67,11 +69,11 @@ def test_every_setting_is_documented():
     assert not [s.name for s in fields(Settings) if f"`{s.name.replace('_', '-')}`" not in TEXT["settings.md"]]
 
 
-@pytest.mark.parametrize("region", [name for name in REGIONS if REGIONS[name].tolerance])
+@pytest.mark.parametrize("region", [name for name in REGIONS if REGIONS[name].separation])
 def test_the_documented_limits_are_the_real_ones(region):
-    tolerance = REGIONS[region].tolerance
-    limits = " | ".join(f"{default_limit(tolerance, classes):.0%}" for classes in (2, 3, 5, 10, 20, 100))
-    assert f"| `{region}` | {tolerance[0]}, {tolerance[1]} | {limits} |" in TEXT["method.md"]
+    separation = REGIONS[region].separation
+    limits = " | ".join(f"{default_limit(separation, classes):.0%}" for classes in (2, 3, 5, 10, 20, 100))
+    assert f"| `{region}` | {separation[0]}, {separation[1]} | {limits} |" in TEXT["method.md"]
 
 
 @pytest.mark.parametrize("page", PAGES)

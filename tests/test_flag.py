@@ -4,9 +4,8 @@ import re
 import xml.etree.ElementTree as ElementTree
 
 import pytest
+from conftest import DEFAULT_PROBES
 from scenes import shots, write_images
-
-from pytest_biasgate.settings import DEFAULT_PROBES
 
 
 def test_a_clean_dataset_passes_with_an_item_for_each_probe(gate, clean):

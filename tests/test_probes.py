@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from conftest import DEFAULT_PROBES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scenes import as_bytes
@@ -13,7 +14,6 @@ from pytest_biasgate.probes import margin
 from pytest_biasgate.probes.noise import grain
 from pytest_biasgate.probes.views import as_rgb
 from pytest_biasgate.registry import Registry
-from pytest_biasgate.settings import DEFAULT_PROBES
 
 CATALOGUE = Registry().catalogue()
 IMAGE = np.random.default_rng(0).integers(0, 256, (224, 224, 3), np.uint8)

@@ -16,18 +16,12 @@ from scenes import labelled, stamped, write_dataset
 
 from pytest_biasgate import Dataset, Report
 from pytest_biasgate.reports.markdown import as_markdown
+from pytest_biasgate.reports.outcome import Outcome
 from pytest_biasgate.reports.terminal import as_text
 
 NAMES = ("<script>", "a|b", "[red]", "::error::x", "##[error]y", "two\n::error::lines\x1b[31m")
 BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
 EVERY_REPORT = ("--biasgate-report=html:page.html", "--biasgate-report=markdown:page.md", "--junitxml=junit.xml")
-
-
-@pytest.fixture
-def on_github(pytester, monkeypatch):
-    monkeypatch.setenv("GITHUB_ACTIONS", "true")
-    monkeypatch.setenv("GITHUB_WORKSPACE", str(pytester.path))
-    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(pytester.path / "summary.md"))
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -54,7 +48,7 @@ def test_names_stay_text_everywhere(gate, pytester, on_github, name):
 @given(st.text("<>&[]()*_`|#:!@\\~ \n\r\x1b-+=aw./1", max_size=30))
 def test_any_text_stays_text(text):
     report = Report(text, error=f"x {text}")
-    rendered = MarkdownIt("gfm-like", {"linkify": False}).render(as_markdown([report]))
+    rendered = MarkdownIt("gfm-like", {"linkify": False}).render(as_markdown(Outcome([report])))
     assert re.findall(r"<(\w+)", rendered) == ["h2", "p"]
     assert not re.search(r"(?m)^\s*::|##\[|\x1b", as_text([report], 12, colour=False))
 
@@ -107,7 +101,7 @@ def test_many_classes_fit_a_screen(audit):
 def test_the_page_renders_alone_in_a_browser(study, tmp_path):
     from pytest_biasgate.reports.html import as_html
 
-    (tmp_path / "page.html").write_text(as_html([study]))
+    (tmp_path / "page.html").write_text(as_html(Outcome([study])))
     quiet = ("gpu", "quic", "background-networking", "component-update", "sync")
     command = [
         BROWSER,

@@ -4,14 +4,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from pytest_biasgate.judging.scoring import score
+from pytest_biasgate.checks.rule import Standard, judge
+from pytest_biasgate.engines.frozen import score
 from pytest_biasgate.probes.views import View
 from pytest_biasgate.sampling.draw import draw
 from pytest_biasgate.sources.dataset import Entry
 from pytest_biasgate.stats import statistics
 from pytest_biasgate.stats.folds import cross_validation, given_split, shuffles
 from pytest_biasgate.stats.limits import accuracy_at, carried_over
-from pytest_biasgate.verdict.judge import Standard, judge
 
 seeded = settings(derandomize=True, deadline=None, max_examples=40)
 VIEW = View("view", None)

@@ -5,7 +5,7 @@ import re
 import cv2
 import numpy as np
 import pytest
-from scenes import as_bytes, encoded, labelled, recompressed, shots, stamped, write_dataset
+from scenes import as_bytes, encoded, labelled, recompressed, shots, stamped, write_dataset, write_images
 
 from pytest_biasgate import Dataset
 
@@ -180,3 +180,13 @@ def test_a_given_split_trains_on_train_and_scores_on_test(audit):
     assert result.accuracy < 0.1
     assert [sum(row.values()) for row in result.confusion.values()] == [40, 40]
     assert "no train split" in audit(Dataset.from_arrays(train, train_labels), split="given").error
+
+
+def test_an_exposed_class_that_is_too_small_for_its_test_does_not_pass(gate, pytester):
+    for number, image in enumerate(shots("many", 200)):
+        write_images(
+            pytester.path / "data" / f"c{number // 5}", [stamped(image) if number < 5 else image], f"{number}-"
+        )
+    run = gate(dataset="data", probes="margin", alpha=0.001)
+    assert (run.status, run.report["verdict"]) == (1, "inconclusive")
+    assert "c0 is told from the rest" in run.report["summary"]

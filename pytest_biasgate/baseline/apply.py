@@ -1,68 +1,82 @@
-"""What is new in a report, given its entry."""
+"""What is new in a report, given its entry in the baseline."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
-from pytest_biasgate.baseline.accept import CLEAR_CUE, binding_settings, cue_key
-from pytest_biasgate.baseline.file import METHOD, UPDATE, Accepted, AcceptedProbe
-from pytest_biasgate.errors import BiasgateError
+from pytest_biasgate.baseline.entries import Acceptance, accepting, binding_settings
+from pytest_biasgate.baseline.file import METHOD, UPDATE, Entry, Stored, read
+from pytest_biasgate.baseline.identity import Identity
+from pytest_biasgate.errors import BiasgateError, hidden
+from pytest_biasgate.report import Report
+from pytest_biasgate.results import Figure, Finding, Result
+from pytest_biasgate.settings import Settings
 from pytest_biasgate.stats.limits import carried_over
-from pytest_biasgate.verdict.report import Finding, Leak, ProbeResult, Report
 
 
-def applied(report: Report, accepted: Accepted) -> Report:
-    """The report with the findings that the baseline covers set aside, and with any new cue added."""
-    if accepted.method != METHOD:
+def under_baseline(report: Report, identity: Identity, settings: Settings) -> tuple[Report, Acceptance | None]:
+    """The report with the findings that the baseline covers set aside. With `update`, that is today's figures."""
+    if (path := settings.baseline) is None or not report.images_used:
+        return report, None
+    if settings.update:
+        if path.exists():
+            read(path)  # one that cannot be read would lose its other entries
+        entry = accepting(report, identity, settings)
+        acceptance = Acceptance(str(path), identity, entry, is_partial=bool(report.not_run))
+        return _applied(report, entry), (None if report.verdict == "error" else acceptance)
+    entries = read(path)
+    if key := identity.key_in(entries, path.parent):
+        _refuse_if_stale(entries[key], settings)
+        return _applied(report, entries[key]), None
+    note = "The baseline has no entry for this dataset."
+    if identity.name in entries:
+        note += f" Its {identity.name!r} was measured on other files, in another place."
+    return replace(report, notes=(*report.notes, note)), None
+
+
+def _refuse_if_stale(entry: Entry, settings: Settings) -> None:
+    if entry.method != METHOD:
         raise BiasgateError(f"The baseline was made with another version of the method. To remake it, {UPDATE}")
-    if differing := sorted({name for name, _ in accepted.settings.items() ^ binding_settings(report).items()}):
-        changes = (
-            f"{n} was {accepted.settings.get(n, 'the default')}, is {report.settings.get(n, 'the default')}"
-            for n in differing
-        )
+    before, now = dict(entry.settings), binding_settings(settings)
+    if "exclude" in before:  # it is stored as a hash if it was accepted with redact-paths
+        globs = settings.changed("exclude").get("exclude", "")
+        is_same = before["exclude"] in (globs, hidden(globs))
+        before["exclude"] = now["exclude"] if is_same else settings.shown(before["exclude"])
+    if differing := sorted({name for name, _ in before.items() ^ now.items()}):
+        changes = (f"{n} was {before.get(n, 'the default')}, is {now.get(n, 'the default')}" for n in differing)
         raise BiasgateError(
             f"The baseline was made with other settings: {'; '.join(changes)}. Restore them, or {UPDATE}"
         )
 
-    def is_new(leak: Leak) -> bool:
-        known = accepted.cues.get(leak.subject, {}).get(cue_key(leak))
-        return leak.strength > max(CLEAR_CUE, known.ceiling if known else 0)
 
-    leaks = tuple(replace(leak, is_new=is_new(leak)) for leak in report.leaks)
-    new_batches = {batch.leak.subject for batch in report.batches if batch.fingerprint not in accepted.batches}
-    probes = tuple(_probe_under(probe, accepted.probes.get(probe.name), leaks, new_batches) for probe in report.probes)
-    covered = tuple(f for f in report.findings if probes and f.subject in accepted.unjudged_classes)
-    findings = tuple(finding for finding in report.findings if finding not in covered)
-    return replace(report, findings=findings, accepted=covered, probes=probes, leaks=leaks)
+def _applied(report: Report, entry: Entry) -> Report:
+    figures = entry.figures
+    unknown = tuple(result.name for result in report.results if result.name not in entry.checks)
+    return replace(report, not_in_baseline=unknown).with_results(_under(result, figures) for result in report.results)
 
 
-def _probe_under(
-    probe: ProbeResult, known: AcceptedProbe | None, leaks: tuple[Leak, ...], new_batches: set[str]
-) -> ProbeResult:
-    if known is None:
-        return probe
-    classes = round(1 / probe.chance)
-    by_class = {result.name: result.accuracy for result in probe.classes}
+def _under(result: Result, figures: Mapping[str, Stored]) -> Result:
+    accepted = tuple(finding for finding in result.findings if _is_covered(finding, figures))
+    findings = [finding for finding in result.findings if not _is_covered(finding, figures)]
+    excused = {finding.subject for finding in accepted}  # "" stands for every class
+    unmasked = (f for f in result.masked if excused & {"", f.subject} and not _is_covered(f, figures))
+    if first := next(unmasked, None):
+        findings.append(first)
+    before = None
+    own = next((figure for figure in result.recorded if figure.name == result.name), None)
+    if own and (stored := figures.get(own.name)):
+        before = _comparable(stored.value, stored, own)
+    return replace(result, findings=tuple(findings), accepted=accepted, masked=(), baseline_figure=before)
 
-    def is_covered(finding: Finding) -> bool:
-        match finding.kind:
-            case "accuracy" | "uncertain":
-                return probe.accuracy <= carried_over(known.ceiling, known.class_count, classes)
-            case "class":
-                return (
-                    finding.subject in known.classes
-                    and by_class[finding.subject] <= known.classes[finding.subject].ceiling
-                )
-            case "group-leak":
-                return (probe.ungrouped_accuracy or 0) <= (known.group_leak or 0) + known.tolerance
-            case "batch":
-                return finding.subject not in new_batches
-        return finding.kind == "too-small" and known.inconclusive
 
-    covered = tuple(filter(is_covered, probe.findings))
-    findings = [finding for finding in probe.findings if finding not in covered]
-    # An accepted probe may have no room left to rise, so a fault on top of it shows only as a new cue.
-    leaking = {finding.subject for finding in covered if finding.kind in ("accuracy", "class")}
-    new = (leak for leak in leaks if leak.is_new and leak.is_suspect and leaking & {"", leak.subject})
-    if leak := next(new, None):
-        findings.append(Finding("cue", f"a new cue, {leak.cue}, in {leak.subject}: {leak.figures}", leak.subject))
-    before = carried_over(known.accuracy, known.class_count, classes)
-    return replace(probe, findings=tuple(findings), accepted=covered, baseline_accuracy=before)
+def _is_covered(finding: Finding, figures: Mapping[str, Stored]) -> bool:
+    figure = finding.figure
+    if figure is None or finding.verdict == "error" or (stored := figures.get(figure.name)) is None:
+        return False
+    if stored.content not in (None, figure.content) or (stored.inconclusive and finding.verdict == "biased"):
+        return False
+    return figure.value <= _comparable(stored.ceiling, stored, figure)
+
+
+def _comparable(value: float, stored: Stored, figure: Figure) -> float:
+    """A stored accuracy means the same separation after classes were added or removed."""
+    return carried_over(value, stored.classes, figure.classes) if stored.classes and figure.classes else value

@@ -6,68 +6,73 @@ from pathlib import Path
 
 import msgspec
 
+from pytest_biasgate.baseline.schema_1 import migrated
 from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.files import write_atomically
 
-SCHEMA = 1
+SCHEMA = 2
 METHOD = 1  # raised by any change that moves the figures by more than noise
 UPDATE = "run again with --biasgate-update."
-_FIGURE = re.compile(r'\{\n +"accuracy": (\S+),\n +"tolerance": (\S+)\n +\}')
+_FIGURE = re.compile(r'\{(?:\n +"[a-z]+": [^\n{]+)*\n +"value": [^\n{]+\n +\}')
 
 
-class Figure(msgspec.Struct, frozen=True):
-    accuracy: float
+class Stored(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A `Figure`, less its name."""
+
+    value: float
     tolerance: float
+    classes: int | None = None
+    content: str | None = None
+    inconclusive: bool = False
 
     @property
     def ceiling(self) -> float:
-        return self.accuracy + self.tolerance
+        return self.value + self.tolerance
 
 
-class AcceptedProbe(Figure, frozen=True, omit_defaults=True):
-    class_count: int
-    classes: dict[str, Figure] = {}  # only those at or near their limit
-    group_leak: float | None = None
-    inconclusive: bool = False
+class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What is accepted of one dataset."""
 
-
-class Accepted(msgspec.Struct, frozen=True):
     method: int
     settings: dict[str, str]
-    probes: dict[str, AcceptedProbe]
-    cues: dict[str, dict[str, Figure]]  # by class, then by "cue: measure"
-    batches: list[str]
-    unjudged_classes: list[str]
+    checks: dict[str, dict[str, Stored]]  # by check, then by figure
+    source: str | None = None  # its path from the baseline's folder, or its own name if it has no files
+    sketch: str = ""  # short digests of a few of its images
+
+    @property
+    def figures(self) -> dict[str, Stored]:
+        return {name: stored for figures in self.checks.values() for name, stored in figures.items()}
 
 
 class Baseline(msgspec.Struct, frozen=True):
     schema: int
-    datasets: dict[str, Accepted]
+    datasets: dict[str, Entry]
 
 
-class NewerBaseline(BiasgateError):
-    """Not even an update may replace it, since that would lose entries."""
-
-
-def parse(content: bytes, path: Path) -> Baseline:
+def parse(content: bytes, path: Path) -> dict[str, Entry]:
     try:
         stored = json.loads(content)
-        if isinstance(stored, dict) and isinstance(stored.get("schema"), int) and stored["schema"] > SCHEMA:
-            raise NewerBaseline(f"The baseline {path} comes from a newer pytest-biasgate. Upgrade the plugin.")
-        return msgspec.convert(stored, Baseline)
+        schema = stored.get("schema") if isinstance(stored, dict) else None
+        if isinstance(schema, int) and schema > SCHEMA:
+            raise BiasgateError(f"The baseline {path} comes from a newer pytest-biasgate. Upgrade the plugin.")
+        return msgspec.convert(migrated(stored) if schema == 1 else stored, Baseline).datasets
     except (ValueError, msgspec.ValidationError) as error:
-        raise BiasgateError(f"The baseline {path} is damaged ({error}). Restore it, or {UPDATE}") from None
+        problem = "has a merge conflict" if re.search(rb"(?m)^(<{7}|={7}|>{7})", content) else f"is damaged ({error})"
+        raise BiasgateError(
+            f"The baseline {path} {problem}, and is left as it is. Mend or restore it. To start afresh, and lose "
+            f"every dataset's entry, delete it and {UPDATE}"
+        ) from None
 
 
-def read(path: Path) -> Baseline:
+def read(path: Path) -> dict[str, Entry]:
     try:
         return parse(path.read_bytes(), path)
     except OSError as error:
         raise BiasgateError(f"The baseline {path} cannot be read ({error.strerror}). To make it, {UPDATE}") from None
 
 
-def write(path: Path, datasets: dict[str, Accepted]) -> None:
-    text = json.dumps(msgspec.to_builtins(Baseline(SCHEMA, datasets)), indent=1, sort_keys=True)
+def write(path: Path, entries: dict[str, Entry]) -> None:
+    text = json.dumps(msgspec.to_builtins(Baseline(SCHEMA, entries)), indent=1, sort_keys=True)
     # One figure a line keeps the file short, and its diffs readable.
-    text = _FIGURE.sub(r'{"accuracy": \1, "tolerance": \2}', text)
-    write_atomically(path, f"{text}\n".encode())
+    text = _FIGURE.sub(lambda figure: json.dumps(json.loads(figure[0])), text)
+    write_atomically(path.resolve(), f"{text}\n".encode())

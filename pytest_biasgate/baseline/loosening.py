@@ -1,11 +1,24 @@
 """What a change to the baseline lets through, for its reviewers."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
 
-from pytest_biasgate.baseline.file import Accepted
+from pytest_biasgate.baseline.file import Entry, parse, read
+from pytest_biasgate.errors import BiasgateError
+from pytest_biasgate.results import percent
+from pytest_biasgate.sampling.history import file_at_revision
 
 
-def loosenings(before: Mapping[str, Accepted], after: Mapping[str, Accepted]) -> Iterator[str]:
+def loosenings_since(path: Path, revision: str) -> list[str]:
+    before, after = {}, {}
+    with suppress(BiasgateError):  # a damaged baseline fails the gate by itself
+        after = read(path)
+        before = parse(file_at_revision(path, revision) or b"", path)
+    return list(_loosenings(before, after))
+
+
+def _loosenings(before: Mapping[str, Entry], after: Mapping[str, Entry]) -> Iterator[str]:
     """All that `after` lets through and `before` did not."""
     for name, new in after.items():
         if (old := before.get(name)) is None:
@@ -13,21 +26,12 @@ def loosenings(before: Mapping[str, Accepted], after: Mapping[str, Accepted]) ->
             continue
         if old.settings != new.settings:
             yield f"{name}: the settings went from {old.settings or 'the defaults'} to {new.settings or 'the defaults'}"
-        old_ceilings = dict(_ceilings(old))
-        for what, ceiling in _ceilings(new):
-            if what not in old_ceilings:
+        if old.source not in (None, new.source):
+            yield f"{name}: the entry now applies to another place"
+        known = old.figures
+        for what, stored in new.figures.items():
+            was = known.get(what)
+            if was is None or was.content not in (None, stored.content) or was.inconclusive > stored.inconclusive:
                 yield f"{name}: {what} is newly accepted"
-            elif ceiling > old_ceilings[what] + 0.005:
-                yield f"{name}: {what} may now reach {min(ceiling, 1):.0%}, up from {old_ceilings[what]:.0%}"
-
-
-def _ceilings(accepted: Accepted) -> Iterator[tuple[str, float]]:
-    for name, probe in accepted.probes.items():
-        yield name, probe.ceiling
-        yield from ((f"{name} on class {subject}", figure.ceiling) for subject, figure in probe.classes.items())
-        yield from [(f"a group leak on {name}", probe.group_leak)] if probe.group_leak else []
-        yield from [(f"an inconclusive {name}", 0.0)] if probe.inconclusive else []
-    for subject, cues in accepted.cues.items():
-        yield from ((f"{cue} in class {subject}", figure.ceiling) for cue, figure in cues.items())
-    yield from ((f"the batch of new files {fingerprint}", 0.0) for fingerprint in accepted.batches)
-    yield from ((f"leaving class {subject} unjudged", 0.0) for subject in accepted.unjudged_classes)
+            elif (ceiling := min(stored.ceiling, 1)) > was.ceiling + 0.01:
+                yield f"{name}: {what} may now reach {percent(ceiling)}, up from {percent(was.ceiling)}"

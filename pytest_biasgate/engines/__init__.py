@@ -1,1 +1,1 @@
-"""From views to held-out scores. Only `keras_ops` and `from_scratch` import Keras, and only in its worker process."""
+"""From a probe to its held-out scores: by the frozen network and a linear head, or by training from scratch."""

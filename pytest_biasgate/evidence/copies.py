@@ -2,9 +2,7 @@
 
 import cv2
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
+import scipy
 
 from pytest_biasgate.arrays import Array
 
@@ -18,7 +16,7 @@ _LEAST_GAP = 2.5  # how much further the next shot must be than the copies
 def copy_pairs(thumbnails: Array) -> Array:
     """Index pairs of the square grey thumbnails that show one exposure."""
     outlines = _outlines(thumbnails)
-    tree = KDTree(outlines)
+    tree = scipy.spatial.KDTree(outlines)
     nearest, _ = tree.query(outlines, k=2, eps=1, distance_upper_bound=_NOMINATED_WITHIN)
     suspects = np.flatnonzero(np.isfinite(nearest[:, 1]) & outlines.any(axis=1))
     _, neighbours = tree.query(outlines[suspects], k=range(1, min(_NEIGHBOURS, len(outlines)) + 1), eps=2)
@@ -35,8 +33,8 @@ def copy_pairs(thumbnails: Array) -> Array:
 
 def joined(count: int, pairs: Array) -> Array:
     """A number for each image, shared by all that the pairs link."""
-    links = coo_array((np.ones(len(pairs)), pairs.T), shape=(count, count))
-    return np.asarray(connected_components(links, directed=False)[1])
+    links = scipy.sparse.coo_array((np.ones(len(pairs)), pairs.T), shape=(count, count))
+    return np.asarray(scipy.sparse.csgraph.connected_components(links, directed=False)[1])
 
 
 def _outlines(thumbnails: Array) -> Array:

@@ -9,10 +9,10 @@ from pytest_biasgate.arrays import Array
 from pytest_biasgate.evidence.copies import copy_pairs, joined
 from pytest_biasgate.features.extraction import Features
 from pytest_biasgate.features.records import THUMBNAIL_VIEW
+from pytest_biasgate.report import Copies
 from pytest_biasgate.sampling.sample import Sample
 from pytest_biasgate.sources.dataset import Entry
 from pytest_biasgate.sources.splits import span_splits
-from pytest_biasgate.verdict.report import Copies
 
 
 def group_names(features: Features, entries: Sequence[Entry]) -> list[str | None]:

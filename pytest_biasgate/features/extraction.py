@@ -1,7 +1,7 @@
 """Each image's features: from the cache where it has them, and otherwise from one decode for all views."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from functools import partial
 
@@ -21,10 +21,11 @@ from pytest_biasgate.features.records import (
     records_of,
 )
 from pytest_biasgate.images.picture import Header, Unreadable
-from pytest_biasgate.probes.catalogue import FOREIGN
 from pytest_biasgate.probes.regions import STROKES_VIEW
-from pytest_biasgate.probes.views import Probe, View
+from pytest_biasgate.probes.views import FOREIGN, View
 from pytest_biasgate.progress import tracked
+from pytest_biasgate.sampling.sample import Sample
+from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.dataset import Entry
 from pytest_biasgate.vgg.model import Model
 
@@ -32,22 +33,20 @@ _STORED_AT_ONCE = 256
 
 
 class Features:
-    def __init__(self, digests: Mapping[Entry, str | Unreadable], decoder: Decoder, model: Model, cache: Cache) -> None:
-        self._decoder, self._model, self._cache = decoder, model, cache
-        self.unreadable = {entry: str(reason) for entry, reason in digests.items() if not isinstance(reason, str)}
-        prefix = key_of("image", decoder.key, model.key)
-        self._keys = {entry: f"{prefix}{digest[:32]}" for entry, digest in digests.items() if isinstance(digest, str)}
+    def __init__(self, sample: Sample, model: Model, settings: Settings, cache: Cache) -> None:
+        self.decoder, self.model, self.cache = Decoder(sample, settings, cache), model, cache
+        self.key = key_of("image", self.decoder.key, model.key)
+        digests = sample.digests.items()
+        self.unreadable = {entry: str(reason) for entry, reason in digests if not isinstance(reason, str)}
+        self._keys = {entry: self.key + digest for entry, digest in digests if isinstance(digest, str)}
         stored = cache.get(set(self._keys.values()))
         self._records: dict[str, Record] = {
             key: msgspec.msgpack.decode(stored.pop(key)) if key in stored else {} for key in set(self._keys.values())
         }
 
-    def add(self, probes: Sequence[Probe], entries: Sequence[Entry]) -> None:
-        """Compute what these entries lack of the probes' views, and of what every run needs."""
-        views = {
-            view.name: view
-            for view in (MEASURES_VIEW, THUMBNAIL_VIEW, STROKES_VIEW, *(v for p in probes for v in p.views))
-        }
+    def add(self, wanted: Sequence[View], entries: Sequence[Entry]) -> None:
+        """Compute what these entries lack of the views, and of those that every run needs."""
+        views = {view.key: view for view in (MEASURES_VIEW, THUMBNAIL_VIEW, STROKES_VIEW, *wanted)}
         by_lack = defaultdict(list)
         for entry in entries:
             if entry not in self.unreadable and (lacking := views.keys() - self._record(entry).keys()):
@@ -56,7 +55,7 @@ class Features:
             self._compute([view for name, view in views.items() if name in names], alike)
 
     def column(self, view: View, entries: Sequence[Entry]) -> Array:
-        values = b"".join(self._record(entry)[view.name] for entry in entries)
+        values = b"".join(self._record(entry)[view.key] for entry in entries)
         return np.frombuffer(values, dtype_of(view)).reshape(len(entries), -1)
 
     def headers(self, entries: Sequence[Entry]) -> list[Header]:
@@ -67,10 +66,10 @@ class Features:
 
     def _compute(self, views: Sequence[View], entries: Sequence[Entry]) -> None:
         depth = max((view.depth for view in views if view.learner == "network"), default=0)
-        in_workers = not self._model.uses_keras and not any(view.name.startswith(FOREIGN) for view in views)
-        with self._model.network(depth) as network:
+        in_workers = not self.model.uses_keras and all(view.is_built_in for view in views)
+        with self.model.network(depth) as network:
             finish = partial(records_of, views, network)
-            with closing(self._decoder.map(cuts_for(views), finish, entries, in_workers=in_workers)) as made:
+            with closing(self.decoder.map(cuts_for(views), finish, entries, in_workers=in_workers)) as made:
                 self._keep(entries, tracked(made, len(entries), "Reading images"))
 
     def _keep(self, entries: Sequence[Entry], records: Iterable[Record | Unreadable]) -> None:
@@ -83,5 +82,5 @@ class Features:
                 own = {name: values for name, values in self._record(entry).items() if not name.startswith(FOREIGN)}
                 unstored[self._keys[entry]] = msgspec.msgpack.encode(own)
             if len(unstored) == _STORED_AT_ONCE or entry is entries[-1]:
-                self._cache.put(unstored)
+                self.cache.put(unstored)
                 unstored.clear()

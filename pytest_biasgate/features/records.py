@@ -33,9 +33,9 @@ def records_of(views: Sequence[View], network: Network, made: list[tuple[Any, ..
     for record, (_, *cuts) in zip(records, made, strict=True):
         for view, cut in zip(views, cuts, strict=True):
             if view.learner == "network":
-                for_network[view.depth].append((record, view.name, cut))
+                for_network[view.depth].append((record, view.key, cut))
             else:
-                record[view.name] = np.asarray(cut, dtype_of(view)).tobytes()
+                record[view.key] = np.asarray(cut, dtype_of(view)).tobytes()
     for depth, waiting in for_network.items():
         pooled = network.features(depth, [cut for *_, cut in waiting])
         for (record, name, _), values in zip(waiting, pooled, strict=True):

@@ -60,9 +60,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 @pytest.fixture
 def biasgate_dataset(request: pytest.FixtureRequest) -> Dataset:
     """The dataset that the test's `biasgate` marker names. Override it to bring any source."""
-    checker = _checker(request)
-    with checker.failing_cleanly():
-        return checker.load()
+    return _checker(request).load()
 
 
 @pytest.fixture

@@ -1,22 +1,21 @@
-"""A test item for each dataset and gating probe."""
+"""A test item for each dataset and check."""
 
 import os
 import re
 from collections.abc import Generator, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from pytest_biasgate.checks.check import Check
 from pytest_biasgate.errors import SettingError
-from pytest_biasgate.gate.gate import Gate
-from pytest_biasgate.gate.names import distinct_names
-from pytest_biasgate.judging.plan import TRAINED, plan_for
+from pytest_biasgate.names import distinct_names
+from pytest_biasgate.plugin.messages import Duty, Message
 from pytest_biasgate.plugin.runner import Runner, fail, record_figures
+from pytest_biasgate.report import Report
 from pytest_biasgate.reports import wording
 from pytest_biasgate.reports.escaping import printable
-from pytest_biasgate.verdict.report import Report
 
 
 class Items:
@@ -28,7 +27,7 @@ class Items:
         """Refuse a bad probe or threshold before any test runs or any worker starts."""
         if self._runner.settings.dataset:
             try:
-                plan_for(self._runner.settings, self._runner.registry.catalogue())
+                self._runner.plan(self._runner.settings)
             except SettingError as error:
                 raise pytest.UsageError(f"biasgate: {error}") from None
 
@@ -44,69 +43,78 @@ class Items:
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         collected = yield
         if isinstance(collector, pytest.Session):
-            runner = self._runner
-            for name, path in distinct_names(runner.settings.dataset).items():
-                gate = runner.gate(name, partial(runner.registry.load, path, runner.settings), runner.settings)
+            for name, path in distinct_names(self._runner.settings.dataset).items():
                 shown = re.sub(r"[][:]", "_", printable(name))  # these have a meaning in a test id
+                duty = Duty(name, f"biasgate::{shown}")
                 collected.result.append(
                     DatasetCollector.from_parent(
-                        collector, name=shown, nodeid=f"biasgate::{shown}", gate=gate, runner=runner
+                        collector, name=shown, nodeid=duty.owner, duty=duty, source=path, runner=self._runner
                     )
                 )
         return collected
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        for item in session.items:
+            if isinstance(item, CheckItem):
+                self._runner.roster.duties[item.nodeid] = item.parent.duty
 
 
 class DatasetCollector(pytest.Collector):
     """Its items share one pass over the images."""
 
-    def __init__(self, *, gate: Gate, runner: Runner, **arguments: Any) -> None:
+    def __init__(self, *, duty: Duty, source: Path, runner: Runner, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._gate, self._runner = gate, runner
+        self.duty, self.runner, self._source = duty, runner, source
+        self._plan = runner.plan(runner.settings)
         self._reports: dict[tuple[str, ...], Report] = {}
 
-    def collect(self) -> Iterator["ProbeItem"]:
-        for name in self._gate.plan.gating:
-            item = ProbeItem.from_parent(self, name=name)
+    def collect(self) -> Iterator["CheckItem"]:
+        for check in self._plan.items:
+            item = CheckItem.from_parent(self, name=check.name, check=check)
             item.extra_keyword_matches.add(item.nodeid)
+            item.add_marker("biasgate")
             yield item
 
-    def selected(self) -> list[str]:
-        return [item.name for item in self.session.items if item.parent is self]
+    def run_with(self, check: Check) -> tuple[str, ...]:
+        """The selected checks that are run in one go with this one."""
+        if check.is_slow:
+            return (check.name,)
+        selected = (item for item in self.session.items if isinstance(item, CheckItem) and item.parent is self)
+        return tuple(item.name for item in selected if not item.check.is_slow)
 
-    def report_for(self, probe: str) -> Report:
-        """A trained probe is trained by its own item, so that workers can share those out."""
-        wanted = tuple(name for name in self.selected() if name == probe or not name.startswith(TRAINED))
-        if wanted not in self._reports:
-            misused = False
-            try:
-                with self._runner.uncaptured():
-                    report = self._gate.report(wanted)
-            except SettingError as error:
-                report, misused = Report(self._gate.name, error=str(error)), True
-            except Exception as error:  # a fault in this plugin or a hook: one traceback, and still a report
-                self._reports[wanted] = Report(self._gate.name, error=f"The gate crashed with {type(error).__name__}.")
-                self._runner.send(self._reports[wanted], self._gate.settings, self._gate.name)
-                raise
-            self._reports[wanted] = report
-            self._runner.send(report, self._gate.settings, self._gate.name, misused=misused)
-        return self._reports[wanted]
+    def report_of(self, names: tuple[str, ...]) -> Report:
+        if names not in self._reports:
+            # If the gate raises, this stays, so that the other items do not run it again.
+            self._reports[names] = Report(self.duty.name, error="The dataset could not be judged.")
+            plan = self._plan.only(names)
+            self._reports[names] = self.runner.judge(self.duty.owner, self.duty.name, self._source, plan)
+        return self._reports[names]
 
 
-class ProbeItem(pytest.Item):
+class CheckItem(pytest.Item):
     parent: DatasetCollector
 
+    def __init__(self, *, check: Check, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.check = check
+
     def runtest(self) -> None:
-        report = self.parent.report_for(self.name)
-        result = next((probe for probe in report.probes if probe.name == self.name), None)
-        if result:
+        names = self.parent.run_with(self.check)
+        report = self.parent.report_of(names)
+        self.parent.runner.send(Message(self.parent.duty.owner))
+        own = [result for result in report.results if result.name == self.name]
+        for result in own:
             record_figures(self, result)
-        # What concerns the whole dataset fails one item, so that it is said once.
-        speaks_for_dataset = self.name == self.parent.selected()[0] or self.name.startswith(TRAINED)
-        if result and not result.passed:
-            fail(wording.failure(result))
-        if speaks_for_dataset and (report.error is not None or report.findings):
-            fail(report.error or f"inconclusive: {report.findings[0].message}")
-        if not result:
+        # What concerns the whole dataset, or a check that has no item, fails the first item, so that it is said once.
+        is_first = self.name == names[0]
+        without_item = [result for result in report.results if result.name not in names and is_first]
+        for result in (*own, *without_item):
+            if not result.passed:
+                fail(wording.failure(result))
+        if is_first and report.error is not None:
+            fail(report.error)
+        if not own:
             pytest.skip("the dataset could not be judged")
 
     def reportinfo(self) -> tuple[Path, int, str]:

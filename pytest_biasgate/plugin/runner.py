@@ -1,61 +1,98 @@
 """Runs the gate for test items, and sends what it finds along with their test reports."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from typing import NoReturn
 
 import pytest
 
-from pytest_biasgate.gate.gate import Gate
-from pytest_biasgate.plugin.messages import Message, attach
+from pytest_biasgate.errors import BiasgateError, SettingError
+from pytest_biasgate.gate import crash_message, run_gate
+from pytest_biasgate.names import path_of
+from pytest_biasgate.plan import Plan, plan_for
+from pytest_biasgate.plugin.messages import Message, Roster, attach
 from pytest_biasgate.registry import Registry
+from pytest_biasgate.report import Report
 from pytest_biasgate.reports.escaping import plain
+from pytest_biasgate.results import Result
 from pytest_biasgate.settings import Settings
-from pytest_biasgate.sources.dataset import Dataset
-from pytest_biasgate.verdict.report import ProbeResult, Report
 
 
 def fail(message: str) -> NoReturn:
     raise pytest.fail.Exception(plain(message), pytrace=False) from None
 
 
+def runs_tests(config: pytest.Config) -> bool:
+    flags = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test", "help", "markers")
+    return not any(config.getoption(flag, False) for flag in flags)
+
+
 class Runner:
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
         self.config, self.settings, self.registry = config, settings, Registry()
+        self.roster = Roster()
         self._outbox: list[Message] = []
+        self._has_sent_roster = False
 
     def pytest_plugin_registered(self, plugin: object) -> None:
         """pytest calls this for the plugins so far, and for conftests as collection finds them."""
         if any(name.startswith("pytest_biasgate_") for name in dir(plugin)) and not self.registry.is_registered(plugin):
             self.registry.register(plugin, str(id(plugin)))
 
-    def gate(self, name: str, load: Callable[[], Dataset], settings: Settings) -> Gate:
-        pictures = any(kind == "html" for kind, _ in settings.report)
-        return Gate(name, load, settings, self.registry.catalogue(), pictures=pictures)
+    def plan(self, settings: Settings) -> Plan:
+        return plan_for(settings, self.registry, pictures=any(kind == "html" for kind, _ in settings.report))
+
+    def judge(self, owner: str, name: str, source: object, plan: Plan) -> Report:
+        """Run the gate, and send its report to the summary."""
+        with self.reporting_errors(owner, name, plan.settings):
+            report, acceptance = run_gate(name, source, plan, self.registry)
+        self.send(replace(_message(owner, report, plan.settings), acceptance=acceptance))
+        return report
 
     @contextmanager
-    def uncaptured(self) -> Iterator[None]:
-        """Let progress reach the terminal."""
+    def reporting_errors(self, owner: str, name: str, settings: Settings) -> Iterator[None]:
+        """Whatever goes wrong fails the test, and reaches the summary as the dataset's report."""
         capture = self.config.pluginmanager.getplugin("capturemanager")
-        with capture.global_and_fixture_disabled() if capture else nullcontext():
-            yield
+        try:
+            with capture.global_and_fixture_disabled() if capture else nullcontext():  # so that progress shows
+                yield
+        except BiasgateError as error:
+            report = Report(name, error=str(error), skipped=error.files)
+            message = _message(owner, report.redacted() if settings.redact_paths else report, settings)
+            self.send(replace(message, misused=isinstance(error, SettingError)))
+            fail(str(error))
+        except Exception as crash:  # a fault in this plugin or in a hook
+            self.send(_message(owner, Report(name, error=crash_message(crash, settings)), settings))
+            if settings.redact_paths:
+                fail(crash_message(crash, settings))
+            raise
 
-    def send(self, report: Report | None, settings: Settings, origin: str, *, misused: bool = False) -> None:
-        targets = tuple((kind, str(path)) for kind, path in settings.report)
-        updates = str(settings.baseline) if settings.update else None
-        self._outbox.append(Message(origin, report, targets, updates, misused))
+    def protect(self, source: object) -> None:
+        """Tell the summary of a dataset, so that no report is written into it."""
+        if (path := path_of(source)) and str(path) not in self.roster.paths:
+            self.roster.paths.append(str(path))
+            self._has_sent_roster = False
+
+    def send(self, message: Message) -> None:
+        self._outbox.append(message)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         test_report = yield
-        if self._outbox:
-            attach(self._outbox, test_report)
+        if self._outbox or not self._has_sent_roster:
+            attach(test_report, self._outbox, None if self._has_sent_roster else self.roster)
             self._outbox.clear()
+            self._has_sent_roster = True
         return test_report
 
 
-def record_figures(item: pytest.Item, probe: ProbeResult, prefix: str = "") -> None:
+def record_figures(item: pytest.Item, result: Result, prefix: str = "") -> None:
     """As properties, which JUnit XML carries."""
-    figures = {"accuracy": probe.accuracy, "chance": probe.chance, "limit": probe.limit, "p_value": probe.p_value}
-    item.user_properties += [(prefix + name, value) for name, value in figures.items() if value is not None]
-    item.user_properties.append((f"{prefix}verdict", probe.verdict))
+    for name in ("figure", "accuracy", "chance", "limit", "p_value", "verdict"):
+        if (value := getattr(result, name, None)) is not None:
+            item.user_properties.append((prefix + name, value))
+
+
+def _message(owner: str, report: Report, settings: Settings) -> Message:
+    return Message(owner, report, targets=tuple((kind, str(path)) for kind, path in settings.report))

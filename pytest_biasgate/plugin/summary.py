@@ -1,104 +1,130 @@
 """The end of the session: one summary, one set of reports and one baseline, however many workers ran."""
 
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from pytest_biasgate.baseline import file as baseline_file
-from pytest_biasgate.baseline.accept import update_baseline
-from pytest_biasgate.baseline.loosening import loosenings
+from pytest_biasgate.baseline.entries import update_baseline
+from pytest_biasgate.baseline.loosening import loosenings_since
 from pytest_biasgate.errors import BiasgateError
-from pytest_biasgate.gate.names import distinct_names
-from pytest_biasgate.plugin.messages import Message, received, whole_reports
-from pytest_biasgate.plugin.runner import Runner
-from pytest_biasgate.reports import github, terminal, wording
+from pytest_biasgate.names import distinct_names
+from pytest_biasgate.plugin.ledger import Ledger
+from pytest_biasgate.plugin.messages import Message
+from pytest_biasgate.plugin.runner import Runner, runs_tests
+from pytest_biasgate.reports import github, remarks, terminal, wording
 from pytest_biasgate.reports.escaping import plain
-from pytest_biasgate.reports.outputs import write_reports
-from pytest_biasgate.sampling.history import file_at_revision
-from pytest_biasgate.verdict.report import Report
+from pytest_biasgate.reports.outcome import Outcome
+from pytest_biasgate.reports.outputs import Target, refuse_harmful_outputs, write_report
 
 _NOTHING_TO_CHECK = (
     "--biasgate checked nothing. Name a dataset with --biasgate-dataset=PATH, the biasgate_datasets setting "
     'or @pytest.mark.biasgate("PATH"), and make sure that its tests are selected.'
 )
+_SUCCESSES = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
 class Summary:
     def __init__(self, runner: Runner) -> None:
-        self._runner = runner
-        self._messages: list[Message] = []
-        self._reports: list[Report] = []
-        self._loosenings: list[str] = []
-        self._lines: list[str] = []
+        self._runner, self._settings = runner, runner.settings
+        self._ledger = Ledger(runner.roster, distinct_names(runner.settings.dataset))
+        self._outcome = Outcome([])
+        self._accepted: list[str] = []
+        self._is_misused = False
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._messages += received(report)
+        self._ledger.enter(report)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if any(session.config.getoption(flag, False) for flag in ("collectonly", "setuponly", "showfixtures")):
+        if not runs_tests(session.config):
             return
-        if session.exitstatus == pytest.ExitCode.INTERRUPTED:
-            self._messages += self._unfinished()
-        try:
-            self._conclude()
-        except BiasgateError as error:
-            self._lines.append(f"ERROR: {error}")
+        ledger = self._ledger
+        messages = ledger.reports(ended_early=session.exitstatus not in _SUCCESSES)
+        reports = [message.report for message in messages if message.report]
+        problems = list(ledger.unexplained_failures(messages))
+        self._outcome = Outcome(reports, problems, ledger.not_run(reports), self._loosenings(messages))
+        self._is_misused = any(message.misused for message in ledger.messages)
+        if not reports and not ledger.messages:
+            self._note_problem(_NOTHING_TO_CHECK)
+
+        self._update_baselines()
+        for report in reports:
+            self._runner.registry.hook.pytest_biasgate_report(report=report)
+        self._publish(messages)
+
+        if self._is_misused and session.exitstatus != pytest.ExitCode.INTERRUPTED:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
-        if not self._messages and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
-            self._lines.append(f"ERROR: {_NOTHING_TO_CHECK}")
-            session.exitstatus = pytest.ExitCode.USAGE_ERROR
-        if any(message.misused for message in self._messages):
-            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+        elif session.exitstatus in _SUCCESSES and ledger.has_neglected:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
-        if not self._reports and not self._lines:
+        outcome, writer = self._outcome, config.get_terminal_writer()
+        lines = [*remarks.about_the_run(outcome), *self._accepted]
+        if outcome.loosenings:
+            lines.append(f"The baseline is looser than at the base: {wording.some(outcome.loosenings)}.")
+        if not outcome.reports and not lines:
             return
-        writer = config.get_terminal_writer()
         terminalreporter.section("biasgate")
-        if self._loosenings:
-            self._lines.append(f"The baseline is looser than at the base: {wording.some(self._loosenings)}.")
-        lines = [terminal.as_text(self._reports, min(writer.fullwidth, 100), writer.hasmarkup)] if self._reports else []
-        lines += (plain(line) for line in self._lines)
-        for line in (*lines, *(github.annotations(self._reports) if github.is_active() else ())):
+        if outcome.reports:
+            width, every_row = min(writer.fullwidth, 100), config.get_verbosity() > 0
+            writer.line(terminal.as_text(outcome.reports, width, writer.hasmarkup, every_row))
+        for line in lines:
+            writer.line(plain(line))
+        for line in github.annotations(outcome.reports) if github.is_active() else ():
             writer.line(line)
 
-    def _unfinished(self) -> list[Message]:
-        """A report that merely lacked them would read as a pass."""
-        reported = {message.report.name for message in self._messages if message.report}
-        expected = distinct_names(self._runner.settings.dataset).keys() or reported or {"biasgate"}
-        error = "The run was interrupted before this was judged."
-        return [Message(name, Report(name, error=error)) for name in expected - reported]
+    def _loosenings(self, messages: Sequence[Message]) -> list[str]:
+        path, since = self._settings.baseline, self._settings.since
+        is_judged = any(message.report and message.report.error is None for message in messages)
+        return loosenings_since(path, since) if path and since and is_judged and not Path(since).is_file() else []
 
-    def _conclude(self) -> None:
-        targets: dict[tuple[str, Path], list[Report]] = {target: [] for target in self._runner.settings.report}
-        updates = defaultdict(list)
-        for report, message in whole_reports(self._messages):
-            self._reports.append(report)
-            for target in {*self._runner.settings.report, *((kind, Path(path)) for kind, path in message.targets)}:
-                targets.setdefault(target, []).append(report)
-            if message.updates and report.verdict != "error" and report.probes:
-                updates[Path(message.updates)].append(report)
+    def _update_baselines(self) -> None:
+        by_file = defaultdict(list)
+        for message in self._ledger.messages:
+            if message.acceptance:
+                by_file[Path(message.acceptance.baseline)].append(message.acceptance)
+        for path, acceptances in by_file.items():
+            with self._noting_problems():
+                update_baseline(path, acceptances)
+                names = sorted({acceptance.identity.name for acceptance in acceptances})
+                self._accepted.append(f"Accepted {wording.some(names)} in {path}. Commit that file.")
 
-        self._loosenings = self._find_loosenings()
-        for target, reports in targets.items():
-            write_reports([target], reports, self._loosenings)
-        if github.is_active():
-            github.publish(self._reports, self._loosenings)
-        for path, reports in updates.items():
-            update_baseline(path, reports)
-            self._lines.append(f"Accepted {wording.some([r.name for r in reports])} in {path}. Commit that file.")
-        for report in self._reports:
-            self._runner.registry.hook.pytest_biasgate_report(report=report)
+    def _publish(self, messages: Sequence[Message]) -> None:
+        """If one output cannot be written, the others must say so too."""
+        targets = {target for message in messages for target in self._targets_of(message)} | {*self._settings.report}
+        before = self._outcome
+        written = [target for target in sorted(targets) if self._write(target, messages)]
+        with self._noting_problems():
+            github.write_summary(self._outcome)
+        with self._noting_problems():
+            github.write_verdict(self._outcome)
+        if self._outcome is not before:
+            for target in (target for target in written if target[1].is_file()):
+                self._write(target, messages)
 
-    def _find_loosenings(self) -> list[str]:
-        path, since = self._runner.settings.baseline, self._runner.settings.since
-        if not path or not since or Path(since).is_file() or all(report.error for report in self._reports):
-            return []
-        before, after = {}, {}
-        with suppress(BiasgateError):  # a damaged baseline fails the gate by itself
-            after = baseline_file.read(path).datasets
-            before = baseline_file.parse(file_at_revision(path, since) or b"", path).datasets
-        return list(loosenings(before, after))
+    def _write(self, target: Target, messages: Sequence[Message]) -> bool:
+        reports = [message.report for message in messages if message.report and target in self._targets_of(message)]
+        with self._noting_problems():
+            only_this = replace(self._settings, report=(target,), update=False, cache_dir=None)
+            refuse_harmful_outputs(only_this, [*self._settings.dataset, *map(Path, self._ledger.roster.paths)])
+            write_report(target, replace(self._outcome, reports=reports))
+            return True
+        return False
+
+    def _targets_of(self, message: Message) -> set[Target]:
+        return {*self._settings.report, *((kind, Path(path)) for kind, path in message.targets)}
+
+    @contextmanager
+    def _noting_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except BiasgateError as error:
+            self._note_problem(str(error))
+
+    def _note_problem(self, problem: str) -> None:
+        self._outcome = replace(self._outcome, problems=[*self._outcome.problems, problem])
+        self._is_misused = True

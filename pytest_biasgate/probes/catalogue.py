@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from operator import attrgetter
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,8 @@ import numpy as np
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.errors import BiasgateError, SettingError
 from pytest_biasgate.images.picture import Picture
-from pytest_biasgate.probes.filters import pytest_biasgate_filters
 from pytest_biasgate.probes.patches import whole_scramble
-from pytest_biasgate.probes.regions import PATCH_TOLERANCE, REGIONS, fixed
-from pytest_biasgate.probes.views import Cut, Filter, Probe, Region, View, as_rgb
-
-# Starts the names of plugins' views. Their code can change unseen, so they are never cached.
-FOREIGN = "plugin/"
+from pytest_biasgate.probes.views import Cut, Filter, Probe, Region, View, as_rgb, pixels_of
 
 
 @dataclass(frozen=True)
@@ -26,6 +20,7 @@ class Catalogue:
 
     regions: Mapping[str, Region | Callable[[Array], Array]]
     filters: Mapping[str, Filter]
+    default_probes: Sequence[str]
 
     def probe(self, name: str, *, whole: bool = False) -> Probe:
         """With `whole`, a scramble shows all of its tiles, as a network trained from scratch needs."""
@@ -34,7 +29,7 @@ class Catalogue:
         if region_name not in self.regions or not all(part in self.filters for part in filter_names):
             raise SettingError(f"There is no probe {name!r}. {self._choices()}")
         given = self.regions[region_name]
-        region = given if isinstance(given, Region) else _plain_region(region_name, given)
+        region = given if isinstance(given, Region) else Region.of(given, f"the {region_name} region")
         size = int(digits) if digits.isdecimal() else None
         if colon and size not in region.sizes:
             sizes = f"a size from {region.sizes[0]} to {region.sizes[-1]}" if region.sizes else "no size"
@@ -45,19 +40,19 @@ class Catalogue:
         views = region.views(size)
         if whole and region_name == "scramble":
             views = (replace(views[0], cut=partial(whole_scramble, size or 16)),)
-        filters = [self.filters[part] for part in filter_names]
-        if filters:
-            filtered = _filtered_view if region.filters == "view" else _view_of_filtered
-            views = tuple(
-                replace(view, name="+".join([view.name, *filter_names]), cut=partial(filtered, view.cut, filters))
-                for view in views
-            )
-        is_built_in = _is_built_in(given, region_name, filters)
-        if not is_built_in:
-            views = tuple(
-                replace(view, name=FOREIGN + view.name, cut=partial(_guarded, name, view.cut)) for view in views
-            )
-        return Probe(name, region, views, is_built_in)
+        if filter_names:
+            views = tuple(self._filtered(view, region, filter_names) for view in views)
+        return Probe(
+            name, region, tuple(view if view.is_built_in else _guarded(name, view, len(views) == 1) for view in views)
+        )
+
+    def _filtered(self, view: View, region: Region, names: Sequence[str]) -> View:
+        filters = [self.filters[name] for name in names]
+        if region.filters == "view":
+            cut = _through(filters, view.cut)
+        else:
+            cut = partial(_view_of_filtered, _through(filters, pixels_of), view.cut)
+        return replace(view, name="+".join([view.name, *names]), cut=cut)
 
     def _choices(self) -> str:
         filters = [name for name, function in self.filters.items() if not isinstance(function, partial)]
@@ -67,24 +62,26 @@ class Catalogue:
         )
 
 
-def _plain_region(name: str, cut: Callable[[Array], Array]) -> Region:
-    return Region(fixed(View(name, lambda picture: cut(picture.pixels))), PATCH_TOLERANCE, f"the {name} region")
+def _filtered_view(apply: Filter, cut: Cut, picture: Picture) -> Array:
+    return np.asarray(apply(cut(picture)))
 
 
-def _is_built_in(region: object, name: str, filters: Sequence[Filter]) -> bool:
-    modules = {getattr(getattr(function, "func", function), "__module__", "") for function in filters}
-    return region is REGIONS.get(name) and modules <= {pytest_biasgate_filters.__module__}
+def _view_of_filtered(filtered: Cut, cut: Cut, picture: Picture) -> Any:
+    return cut(replace(picture, pixels=filtered(picture).astype(np.float32)))
 
 
-def _filtered_view(cut: Cut, filters: Sequence[Filter], picture: Picture) -> Array:
-    return np.asarray(reduce(lambda pixels, apply: apply(pixels), filters, cut(picture)))
+def _through(filters: Sequence[Filter], cut: Cut) -> Cut:
+    for apply in filters:
+        cut = partial(_filtered_view, apply, cut)
+    return cut
 
 
-def _view_of_filtered(cut: Cut, filters: Sequence[Filter], picture: Picture) -> Any:
-    return cut(replace(picture, pixels=_filtered_view(attrgetter("pixels"), filters, picture).astype(np.float32)))
+def _guarded(name: str, view: View, is_only_view: bool) -> View:
+    own_name = name if is_only_view else f"{name}/{view.name}"
+    return replace(view, name=own_name, cut=partial(_checked_cut, name, view.cut))
 
 
-def _guarded(name: str, cut: Cut, picture: Picture) -> Array:
+def _checked_cut(name: str, cut: Cut, picture: Picture) -> Array:
     """A plugin's function gets RGB pixels of its own to change, and cannot pass the gate by returning nothing."""
     view = np.asarray(cut(replace(picture, pixels=as_rgb(picture.pixels).copy())), np.float32)
     if not view.size or not np.isfinite(view).all() or (view.ndim > 2 and view.shape[2:] != (3,)):

@@ -1,10 +1,12 @@
 """The paper's views: corners and scrambled tiles."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.images.picture import Picture
+from pytest_biasgate.images.picture import Header, Picture
 from pytest_biasgate.probes.views import halved, standard
 
 PATCH = 20
@@ -15,6 +17,13 @@ _FINEST_KEPT_TILE = 8
 def patch_side(height: int, width: int) -> int:
     """A sixth of a small image's side, where 20 pixels would reach the subject."""
     return max(1, min(PATCH, height // 6, width // 6))
+
+
+def small_image_notes(headers: Sequence[Header]) -> tuple[str, ...]:
+    side = int(np.median([patch_side(header.height, header.width) for header in headers]))
+    if side == PATCH:
+        return ()
+    return (f"The images are small, so a corner is {side}×{side} pixels, not {PATCH}×{PATCH}.",)
 
 
 def corner_of(pixels: Array, where: str, side: int) -> Array:

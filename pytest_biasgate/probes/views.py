@@ -3,51 +3,88 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import cv2
 import numpy as np
 
 from pytest_biasgate.arrays import Array
+from pytest_biasgate.errors import SettingError
 from pytest_biasgate.images.picture import Picture
+from pytest_biasgate.stats.heads import Learner
+from pytest_biasgate.stats.limits import Separation, separation_for
 
 T = TypeVar("T")
 Cut = Callable[[Picture], Any]  # gives an array, or a few named numbers
 Filter = Callable[[Array], Array]
-# network: pixels for VGG16. trees: a few numbers. pattern: a map, weighed whole. marks: a map's telling cells.
-Learner = Literal["network", "trees", "pattern", "marks"]
 
 SMALL_IMAGE = 64  # below this side the subject reaches almost to the edge, and the probes keep further out
 LARGEST_VIEW = 96
-
-
-class Tolerance(NamedTuple):
-    """The separation d′ that clean datasets stay under, with two classes and with very many."""
-
-    two_classes: float
-    many_classes: float
+FOREIGN = "plugin/"
+PATCH_SEPARATION = Separation(2.0, 1.35)
+SCENE_CUES = ("border", "mark", "compression", "colour", "vignette", "brightness", "sharpness", "noise")
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """One thing to learn the label from. Its name is unique, and keys its features in the cache."""
+    """One thing to measure of each image, under a name of its own.
+
+    `cut` takes a `Picture`. With the learner `network` it gives pixels for VGG16, and with `trees` a few numbers.
+    """
 
     name: str
     cut: Cut
     learner: Learner = "network"
     depth: int = 2  # how many of VGG16's convolutions it passes through
 
+    @functools.cached_property
+    def is_built_in(self) -> bool:
+        return is_built_in(self.cut)
+
+    @functools.cached_property
+    def key(self) -> str:
+        """Names its features. A plugin's view may have the name of a built-in one."""
+        return self.name if self.is_built_in else FOREIGN + self.name
+
 
 @dataclass(frozen=True)
 class Region:
-    """Builds its views from the number after the colon in a probe's name, if there is one."""
+    """What a probe sees, with its limit and its cue. `Region.of` makes one from a function."""
 
-    views: Callable[[int | None], tuple[View, ...]]
-    tolerance: Tolerance | None  # None: never gates
-    description: str
+    views: Callable[[int | None], tuple[View, ...]]  # from the number after the colon in a probe's name
+    separation: Separation | None  # None: never gates
+    sees: str
     sizes: range = range(0)
     cue: str | None = None  # the kind of capture fault that it looks for; None if it shows the scene
+    explained_by: tuple[str, ...] = SCENE_CUES  # the cues that it can see
+    advice: str = ""  # for a cue that is not built in
     filters: Literal["view", "picture", "none"] = "view"  # what a filter applies to
+    by_default: tuple[str, ...] = ()  # what follows its name in each probe that runs by default
+
+    @classmethod
+    def of(
+        cls,
+        cut: Callable[[Array], Array],
+        sees: str,
+        *,
+        limit: float | None = None,
+        cue: str | None = None,
+        advice: str = "Make this part of the image alike in every class.",
+        by_default: bool = False,
+    ) -> Self:
+        """A region that shows VGG16 what `cut` returns of an RGB image.
+
+        `sees` ends the sentence "The label can be read from ...". `limit` is the accuracy allowed between two
+        classes, and is carried over to other numbers of classes; without it, the limit is that of `crop`. A failure
+        is blamed on `cue`, with `advice`. With `by_default`, the probe runs unless `probes` is set.
+        """
+        if limit is not None and not 0.5 < limit < 1:
+            raise SettingError(f"A region's limit is {limit!r}; expected an accuracy over 0.5 and under 1.")
+        separation = PATCH_SEPARATION if limit is None else separation_for(limit)
+        view = View(sees, functools.partial(_of_pixels, cut))
+        explained_by = (cue,) if cue else SCENE_CUES
+        defaults = ("",) if by_default else ()
+        return cls(fixed(view), separation, sees, range(0), cue, explained_by, advice, by_default=defaults)
 
 
 @dataclass(frozen=True)
@@ -55,11 +92,48 @@ class Probe:
     name: str
     region: Region
     views: tuple[View, ...]
-    is_built_in: bool
 
     @property
     def gates(self) -> bool:
-        return self.region.tolerance is not None
+        return self.region.separation is not None
+
+    @property
+    def is_built_in(self) -> bool:
+        return all(view.is_built_in for view in self.views)
+
+    @property
+    def is_one_image(self) -> bool:
+        return [view.learner for view in self.views] == ["network"]
+
+    @property
+    def families(self) -> list[str]:
+        return families_of(self.name)
+
+
+def families_of(probe: str) -> list[str]:
+    """The names under which a threshold reaches a probe: `scramble:16+grey`, `scramble:16`, `scramble`."""
+    unfiltered = probe.partition("+")[0]
+    return [probe, unfiltered, unfiltered.partition(":")[0]]
+
+
+def fixed(*views: View) -> Callable[[int | None], tuple[View, ...]]:
+    """The views of a region that takes no size."""
+    return lambda _: views
+
+
+def is_built_in(code: object) -> bool:
+    """Whether a function or class, and all that is bound into it, is this package's. Other code is never cached."""
+    if isinstance(code, functools.partial):
+        return all(map(is_built_in, [code.func, *filter(callable, code.args)]))
+    return str(getattr(code, "__module__", "")).startswith("pytest_biasgate.")
+
+
+def pixels_of(picture: Picture) -> Array:
+    return picture.pixels
+
+
+def _of_pixels(cut: Callable[[Array], Array], picture: Picture) -> Array:
+    return cut(picture.pixels)
 
 
 def once(compute: Callable[[Picture], T]) -> Callable[[Picture], T]:

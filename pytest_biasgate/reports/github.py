@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
+from pytest_biasgate.files import writing
+from pytest_biasgate.report import Report
 from pytest_biasgate.reports import wording
 from pytest_biasgate.reports.escaping import plain
 from pytest_biasgate.reports.markdown import as_markdown
-from pytest_biasgate.verdict.report import Report, worst
+from pytest_biasgate.reports.outcome import Outcome
 
 _MOST_ANNOTATIONS = 10
 _MOST_SUMMARY_BYTES = 1_000_000
@@ -18,13 +20,18 @@ def is_active() -> bool:
     return os.environ.get("GITHUB_ACTIONS") == "true"
 
 
-def publish(reports: Sequence[Report], loosenings: Sequence[str]) -> None:
-    summary = as_markdown(reports, loosenings).encode()[:_MOST_SUMMARY_BYTES]
-    verdict = f"verdict={worst([report.verdict for report in reports] or ['error'])}\n".encode()
-    for variable, content in (("GITHUB_STEP_SUMMARY", summary), ("GITHUB_OUTPUT", verdict)):
-        if path := os.environ.get(variable):
-            with Path(path).open("ab") as file:
-                file.write(content)
+def write_summary(outcome: Outcome) -> None:
+    _append("GITHUB_STEP_SUMMARY", as_markdown(outcome).encode()[:_MOST_SUMMARY_BYTES])
+
+
+def write_verdict(outcome: Outcome) -> None:
+    _append("GITHUB_OUTPUT", f"verdict={outcome.verdict}\n".encode())
+
+
+def _append(variable: str, content: bytes) -> None:
+    if is_active() and (path := os.environ.get(variable)):
+        with writing(Path(path)), Path(path).open("ab") as file:
+            file.write(content)
 
 
 def annotations(reports: Sequence[Report]) -> list[str]:
@@ -39,10 +46,10 @@ def _on_files(report: Report) -> Iterator[str]:
     if report.verdict != "biased" or report.root is None:
         return
     for cue in report.diagnosis.cues[:2]:
-        for example in cue.examples:
+        for example in cue.examples[:3]:
             if (file := Path(report.root).resolve() / example).is_relative_to(workspace):
                 path = file.relative_to(workspace).as_posix()
-                yield _command(f"{cue.figures[0]}. {cue.fix}", file=path, title=f"biasgate: {cue.name}")
+                yield _command(". ".join([*cue.figures[:1], cue.fix]), file=path, title=f"biasgate: {cue.name}")
 
 
 def _command(message: str, **properties: str) -> str:

@@ -1,23 +1,35 @@
 """The summary as Markdown, for a job summary or a pull-request comment."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from pytest_biasgate.reports import wording
+from pytest_biasgate.report import Report
+from pytest_biasgate.reports import remarks, wording
 from pytest_biasgate.reports.escaping import printable
-from pytest_biasgate.verdict.report import ProbeResult, Report, percent
+from pytest_biasgate.reports.outcome import Outcome
+from pytest_biasgate.results import Result, percent
 
 _SIGNS = {"error": "💥", "biased": "❌", "inconclusive": "❔", "pass": "✅"}
 _LISTED_LOOSENINGS = 30
 
 
-def as_markdown(reports: Sequence[Report], loosenings: Sequence[str] = ()) -> str:
+def as_markdown(outcome: Outcome) -> str:
     blocks = []
-    if loosenings:
-        listed = [f"- {_text(line)}" for line in loosenings[:_LISTED_LOOSENINGS]]
-        listed += [f"- and {len(loosenings) - _LISTED_LOOSENINGS:,} more"] * (len(loosenings) > _LISTED_LOOSENINGS)
-        blocks += ["## ⚠️ This change loosens the baseline", "\n".join(listed)]
-    return "\n\n".join([*blocks, *(block for report in reports for block in _blocks(report) if block)]) + "\n"
+    if outcome.problems:
+        blocks.append(f"## {_SIGNS['error']} The run did not pass")
+    if loosenings := outcome.loosenings:
+        listed = list(loosenings[:_LISTED_LOOSENINGS])
+        if len(loosenings) > len(listed):
+            listed.append(f"and {len(loosenings) - len(listed):,} more")
+        blocks += ["## ⚠️ This change loosens the baseline", _list(listed)]
+    blocks += (block for report in outcome.reports for block in _blocks(report))
+    about_the_run = _list(remarks.about_the_run(outcome))
+    blocks.insert(1 if outcome.problems else len(blocks), about_the_run)
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _list(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {_text(line)}" for line in lines)
 
 
 def _text(text: str) -> str:
@@ -30,23 +42,27 @@ def _blocks(report: Report) -> Iterator[str]:
     yield f"## {_SIGNS[report.verdict]} {_text(report.name)}: {report.verdict}"
     yield _text(wording.headline(report)) + (f" ({_text(wording.size(report))})" if report.images_found else "")
     yield "\n".join(f"- **{label}** {_text(line)}" for label, line in wording.explanation(report))
-    if report.probes:
-        yield _table(report.probes)
+    rows = wording.rows(report)
+    if shown := [row for row in rows if wording.stands_out(row)]:
+        yield _table(shown)
+    if others := [row for row in rows if not wording.stands_out(row)]:
+        yield from (f"<details><summary>Checks that pass: {len(others)}</summary>", _table(others), "</details>")
     if report.study:
-        yield from ("### Study", _table(report.study.rows), _text(wording.readings(report)))
-    yield "\n".join(f"- {_text(remark)}" for remark in wording.footnotes(report))
+        yield from ("### Study", _table(report.study.rows), _text(remarks.readings(report.study, report)))
+    yield _list(remarks.footnotes(report))
 
 
-def _table(probes: Sequence[ProbeResult]) -> str:
-    rows = ["| probe | accuracy | 95% interval | chance | limit | verdict |", "| --- | --: | --: | --: | --: | --- |"]
-    for probe in probes:
+def _table(results: Sequence[Result]) -> str:
+    rows = ["| check | figure | 95% interval | chance | limit | verdict |", "| --- | --: | --: | --: | --: | --- |"]
+    for result in results:
+        status = _text(wording.status(result))
         cells = (
-            _text(probe.name),
-            wording.accuracy(probe),
-            "–".join(map(percent, probe.interval)),
-            f"{probe.chance:.1%}",
-            "" if probe.limit is None else percent(probe.limit),
-            wording.status(probe) if probe.passed else f"**{wording.status(probe)}**",
+            _text(result.name),
+            wording.figure(result),
+            "–".join(map(percent, result.interval or ())),
+            "" if result.chance is None else f"{result.chance:.1%}",
+            wording.limit(result),
+            status if result.passed else f"**{status}**",
         )
         rows.append(f"| {' | '.join(cells)} |")
     return "\n".join(rows)

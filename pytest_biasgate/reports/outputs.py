@@ -1,22 +1,73 @@
-"""Write the reports that were asked for."""
+"""Write the reports that were asked for, and nothing over the user's data."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
-from pytest_biasgate.files import write_atomically
+from pytest_biasgate.errors import BiasgateError, SettingError
+from pytest_biasgate.files import write_through
 from pytest_biasgate.reports.json_report import as_json
 from pytest_biasgate.reports.markdown import as_markdown
-from pytest_biasgate.verdict.report import Report
+from pytest_biasgate.reports.outcome import Outcome, unfinished
+from pytest_biasgate.settings import Settings
+from pytest_biasgate.sources.listing import claims_to_be_image
+
+Target = tuple[str, Path]  # a report's kind, and its file
+_OWN_REPORT = re.compile(r'\{\n "schema": |## [💥❌❔✅⚠]|\s*<!doctype html>.*<title>biasgate', re.DOTALL)
+_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet")
 
 
-def write_reports(
-    targets: Sequence[tuple[str, Path]], reports: Sequence[Report], loosenings: Sequence[str] = ()
-) -> None:
+def write_report(target: Target, outcome: Outcome) -> None:
+    kind, path = target
+    if kind == "html":
+        from pytest_biasgate.reports.html import as_html
+
+        text = as_html(outcome)
+    else:
+        text = as_json(outcome) if kind == "json" else as_markdown(outcome)
+    write_through(path, text.encode())
+
+
+def retire(targets: Iterable[Target]) -> None:
+    """Replace the last run's reports at once. If this run is killed, they would pass for its own."""
     for kind, path in targets:
-        if kind == "html":
-            from pytest_biasgate.reports.html import as_html
+        if _is_own_report(path):
+            with suppress(BiasgateError):  # the same failure is reported when the run ends
+                write_report((kind, path), Outcome([unfinished("biasgate")]))
 
-            text = as_html(reports)
-        else:
-            text = as_json(reports) if kind == "json" else as_markdown(reports, loosenings)
-        write_atomically(path, text.encode())
+
+def refuse_harmful_outputs(settings: Settings, datasets: Iterable[Path]) -> None:
+    """Nothing that these settings have the gate write may land in a dataset, or on another of its own files."""
+    outputs = [("report", path) for _, path in settings.report]
+    if settings.baseline and settings.update:
+        outputs.append(("baseline", settings.baseline))
+    if settings.cache_dir:
+        outputs.append(("cache-dir", settings.cache_dir))
+    for dataset in datasets:
+        for setting, path in outputs:
+            if _would_harm(path, dataset):
+                raise SettingError(f"{setting} would write into the dataset. Choose a path outside it.")
+    if settings.baseline and settings.baseline.resolve() in [path.resolve() for _, path in settings.report]:
+        raise SettingError("report would write over the baseline. Choose another path.")
+
+
+def _would_harm(path: Path, dataset: Path) -> bool:
+    if path.exists() and dataset.exists() and path.samefile(dataset):
+        return True
+    home = dataset if dataset.is_dir() else dataset.parent
+    if not (path.is_relative_to(home) or path.resolve().is_relative_to(home.resolve())):
+        return False
+    if dataset.is_dir() and not Path.cwd().is_relative_to(home.resolve()):
+        return True
+    # The project itself lives in this folder, so only its images and tables count as the dataset.
+    is_data = claims_to_be_image(path.resolve().name) or path.resolve().suffix.lower() in _TABLE_SUFFIXES
+    return is_data and path.is_file() and not _is_own_report(path)
+
+
+def _is_own_report(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open(encoding="utf-8", errors="replace") as file:
+                return bool(_OWN_REPORT.match(file.read(1000)))
+    return False

@@ -6,27 +6,37 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from pytest_biasgate.reports import wording
+from pytest_biasgate.report import Report
+from pytest_biasgate.reports import remarks, wording
 from pytest_biasgate.reports.escaping import inert, printable
-from pytest_biasgate.verdict.report import ProbeResult, Report, percent
+from pytest_biasgate.results import Result, percent
 
-_STYLES = {"error": "red", "biased": "red", "inconclusive": "yellow", "pass": "green", "info": "dim"}
+_STYLES = {
+    "error": "red",
+    "biased": "red",
+    "inconclusive": "yellow",
+    "accepted": "yellow",
+    "signal": "cyan",
+    "pass": "green",
+    "info": "dim",
+}
 _BAR = 24
 
 
-def as_text(reports: Sequence[Report], width: int, colour: bool) -> str:
+def as_text(reports: Sequence[Report], width: int, colour: bool, every_row: bool = False) -> str:
     console = Console(
         width=width, force_terminal=colour, color_system="standard" if colour else None, force_jupyter=False
     )
     with console.capture() as captured:
         for number, report in enumerate(reports):
-            console.line(number > 0)
-            console.print(summary(report))
+            if number:
+                console.line()
+            console.print(summary(report, every_row))
     return inert("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
-def summary(report: Report) -> Group:
-    return Group(*_parts(report))
+def summary(report: Report, every_row: bool = False) -> Group:
+    return Group(*_parts(report, every_row))
 
 
 def _text(text: str, style: str = "") -> Text:
@@ -34,7 +44,7 @@ def _text(text: str, style: str = "") -> Text:
     return Text(printable(text), style, overflow="fold")
 
 
-def _parts(report: Report) -> Iterator[RenderableType]:
+def _parts(report: Report, every_row: bool) -> Iterator[RenderableType]:
     title = _text(f"{report.name}: ", "bold") + _text(report.verdict.upper(), f"bold {_STYLES[report.verdict]}")
     yield title + _text(f"  ({wording.size(report)})" if report.images_found else "", "dim")
     yield _text(wording.headline(report))
@@ -44,40 +54,46 @@ def _parts(report: Report) -> Iterator[RenderableType]:
         for label, line in lines:
             labelled.add_row(_text(f"  {label}", "bold"), _text(line))
         yield labelled
-    if report.probes:
-        yield Group("", _table("probe", report.probes))
+    rows = wording.rows(report)
+    if shown := [row for row in rows if every_row or wording.stands_out(row)]:
+        yield Group("", _table("check", shown))
+    if folded := list(wording.folded([row for row in rows if row not in shown])):
+        yield Group("", *map(_text, folded))
     if report.study:
-        yield Group("", _table("study", report.study.rows), _text(wording.readings(report)))
-    if remarks := list(wording.footnotes(report)):
-        yield Group("", *(_text(remark, "dim") for remark in remarks))
+        yield Group("", _table("study", report.study.rows), _text(remarks.readings(report.study, report)))
+    if footnotes := list(remarks.footnotes(report)):
+        yield Group("", *(_text(footnote, "dim") for footnote in footnotes))
 
 
-def _table(title: str, probes: Sequence[ProbeResult]) -> Table:
+def _table(title: str, results: Sequence[Result]) -> Table:
+    chances = [f": chance {percent(result.chance)}" for result in results if result.chance]
     table = Table(box=None, pad_edge=False, header_style="bold")
     table.add_column(title, overflow="fold")
-    table.add_column("accuracy", justify="right", no_wrap=True)
-    table.add_column(f": chance {percent(probes[0].chance)}  | limit", no_wrap=True)
+    table.add_column("figure", justify="right", no_wrap=True)
+    table.add_column("  ".join([*chances[:1], "| limit"]), no_wrap=True)
     table.add_column("limit", justify="right", no_wrap=True)
     table.add_column("verdict", no_wrap=True)
-    for probe in probes:
-        style = _STYLES["inconclusive" if probe.accepted and probe.passed else probe.verdict]
-        limit = "" if probe.limit is None else percent(probe.limit)
-        table.add_row(
-            _text(probe.name), wording.accuracy(probe), _bar(probe, style), limit, _text(wording.status(probe), style)
-        )
+    for result in results:
+        style = _STYLES[wording.tone(result)]
+        status = _text(wording.status(result), style)
+        table.add_row(_text(result.name), wording.figure(result), _bar(result, style), wording.limit(result), status)
     return table
 
 
-def _bar(probe: ProbeResult, style: str) -> Text:
+def _bar(result: Result, style: str) -> Text:
     def cell(share: float) -> int:
         return min(int(share * _BAR), _BAR - 1)
 
-    marks = {cell(probe.chance): ":"}
-    filled = round(probe.accuracy * _BAR)
-    if probe.limit is not None:
-        at = min(max(cell(probe.limit), cell(probe.chance) + 1), _BAR - 1)
+    if result.figure is None:
+        return Text()
+    marks = {} if result.chance is None else {cell(result.chance): ":"}
+    filled = round(result.figure * _BAR)
+    if result.limit is not None:
+        at = min(max(cell(result.limit), cell(result.chance or 0) + 1), _BAR - 1)
         marks[at] = "|"
-        # Rounding must not hide which side of the limit the accuracy is on.
-        filled = max(filled, at + 2) if probe.accuracy > probe.limit else min(filled, at)
-    cells = ((marks[i], "bold") if i in marks else ("█", style) if i < filled else ("·", "dim") for i in range(_BAR))
+        # Rounding must not hide which side of the limit the figure is on.
+        filled = max(filled, at + 2) if result.figure > result.limit else min(filled, at)
+    cells = [("█", style) if number < filled else ("·", "dim") for number in range(_BAR)]
+    for number, mark in marks.items():
+        cells[number] = mark, "bold"
     return Text.assemble(*cells)

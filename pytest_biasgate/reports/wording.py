@@ -1,176 +1,140 @@
 """The sentences that every kind of report shares."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pytest_biasgate.verdict.report import Finding, ProbeResult, Report, percent
+from pytest_biasgate.report import Report
+from pytest_biasgate.results import Result, percent
 
 KINDS = {
     "capture": "how the images were made differs by class",
     "context": "the surroundings or overall look differ by class",
-    "none": "no probe beats chance",
 }
 _LISTED = 3
 
 
 def some(names: Sequence[str], most: int = _LISTED) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    if len(names) <= most + 1:  # "and 1 more" would take as much room as the name
+        return ", ".join(names)
+    return f"{', '.join(names[:most])} and {len(names) - most:,} more"
 
 
 def size(report: Report) -> str:
-    used = f"{report.images_used:,} of " * (0 < report.images_used < report.images_found)
-    return f"{used}{report.images_found:,} images, {len(report.classes):,} classes: {some(list(report.classes))}"
+    found = f"{report.images_found:,} images"
+    if 0 < report.images_used < report.images_found:
+        found = f"{report.images_used:,} of {found}"
+    blamed_first = list(dict.fromkeys([*report.diagnosis.classes[:1], *report.classes]))
+    return f"{found}, {len(report.classes):,} classes: {some(blamed_first)}"
 
 
 def headline(report: Report) -> str:
     """The verdict in one sentence."""
     if report.error is not None:
         return report.error
-    deciding = [
-        (probe, finding) for probe in report.probes for finding in probe.findings if finding.verdict == report.verdict
-    ]
-    if report.verdict == "inconclusive" and report.findings:
-        return report.findings[0].message
-    if deciding:
-        probe, finding = min(deciding, key=lambda pair: _rank(*pair))
-        lead = (
-            f"The label can be read from {probe.sees}"
-            if report.verdict == "biased"
-            else f"No verdict from {probe.name}"
-        )
-        return f"{lead}: {finding.message}."
-    if report.accepted or any(probe.accepted for probe in report.probes):
+    if deciding := report.deciding(report.verdict):
+        return deciding[0].headline
+    if any(result.accepted for result in report.results):
         return "Nothing new: all that is over a limit is accepted in the baseline."
     if report.not_run:
-        return f"No probe that ran is over its limit, but {len(report.not_run)} did not run."
-    return "No probe reads the label better than its limit allows."
+        return f"No check that ran is over its limit, but {len(report.not_run)} did not run."
+    return "No check finds the label given away by more than its limit allows."
 
 
-def _rank(probe: ProbeResult, finding: Finding) -> tuple[bool, float]:
-    """A capture probe that is far over its limit says most; of inconclusive ones, the tightest needs most data."""
-    if finding.verdict != "biased":
-        return False, probe.limit or 0
-    figure = next((c for c in probe.classes if finding.kind == "class" and c.name == finding.subject), probe)
-    return probe.shows_scene, (figure.limit or 0) - figure.accuracy
-
-
-def failure(probe: ProbeResult) -> str:
-    """Why one probe's test item fails."""
-    messages = [finding.message for finding in probe.findings]
-    more = [f"further findings: {len(messages) - 2:,}"] if len(messages) > 2 else []
-    return f"{probe.verdict}: {'; '.join(messages[:2] + more)}"
+def failure(result: Result) -> str:
+    """Why one check's test item fails."""
+    messages = [finding.message for finding in result.findings if finding.verdict == result.verdict]
+    if len(messages) > 2:
+        messages[2:] = [f"further findings: {len(messages) - 2:,}"]
+    return f"{result.verdict}: {'; '.join(messages)}"
 
 
 def explanation(report: Report, on_page: bool = False) -> list[tuple[str, str]]:
     """Labelled lines: the cause, its evidence, and the next step."""
-    step = _next_step(report, on_page)
-    return [*_cause(report), *([("Next", step)] if step else [])]
+    return [*_cause(report), *_next_step(report, on_page)]
 
 
 def _cause(report: Report) -> Iterator[tuple[str, str]]:
     diagnosis = report.diagnosis
-    if report.verdict != "biased" and not any(probe.accepted for probe in report.probes):
-        if diagnosis.kind != "none" and report.passed:
-            yield "Signal", f"{diagnosis.kind}: {KINDS[diagnosis.kind]}, within the limits"
-            yield from (("Cue", f"{cue.name}: {cue.figures[0]}") for cue in diagnosis.cues[:1])
+    if report.verdict != "biased":
         return
     yield "Cause", f"{diagnosis.kind}: {KINDS[diagnosis.kind]}"
     if diagnosis.classes:
         yield "Classes", some(diagnosis.classes, 5)
-    yield from (("Cue", f"{cue.name}: {cue.figures[0]}") for cue in diagnosis.cues[:2])
+    for cue in diagnosis.cues[:2]:
+        yield "Cue", ": ".join([cue.name, *cue.figures[:1]])
     if diagnosis.cues and diagnosis.cues[0].examples:
-        yield "Look at", ", ".join(diagnosis.cues[0].examples)
+        yield "Look at", ", ".join(diagnosis.cues[0].examples[:_LISTED])
 
 
-def _next_step(report: Report, on_page: bool) -> str | None:
-    if report.verdict == "biased":
-        cues = report.diagnosis.cues
-        fix = (
-            cues[0].fix
-            if cues and report.diagnosis.kind == "capture"
-            else (
-                "Vary the backgrounds and sources within each class; if this signal is part of the task, raise "
-                "that probe's threshold."
-            )
+def _next_step(report: Report, on_page: bool) -> Iterator[tuple[str, str]]:
+    update = "--biasgate-update"
+    if "since" in report.settings:
+        update += f" --biasgate-since={report.settings['since']}"
+    failing = [result.name for result in report.results if not result.passed]
+    if failing and set(failing) <= set(report.not_in_baseline):
+        yield (
+            "Baseline",
+            f"It was made without {some(failing)}, and nothing else fails. To add that, give {update}.",
         )
-        evidence = "" if on_page else " To see the evidence, add --biasgate-report=html:bias.html."
-        since = f" --biasgate-since={report.settings['since']}" if report.batches else ""
-        return f"{fix}{evidence} To accept the bias, add --biasgate-update{since}."
-    if report.verdict == "inconclusive" and report.probes:
+    if report.verdict == "biased":
+        first = report.deciding("biased")[0]
+        steps = [first.advice or (first.cues[0].fix if first.cues else "")]
+        if not on_page:
+            steps.append("To see the evidence, add --biasgate-report=html:bias.html.")
+        if first.figure:
+            steps.append(f"To accept the bias, add {update}.")
+        yield "Next", " ".join(filter(None, steps))
+    elif report.verdict == "inconclusive" and report.images_used:
         more = "Raise max-images" if report.images_used < report.images_found and not report.findings else "Add images"
-        return f"{more}, or accept the gap with --biasgate-update."
-    if improved := [probe.name for probe in report.probes if _has_improved(probe)]:
-        return f"{some(improved)} did better than the baseline. Tighten it with --biasgate-update."
-    return None
+        yield "Next", f"{more}, or accept the gap with --biasgate-update."
+    elif improved := [result.name for result in report.results if _has_improved(result)]:
+        yield "Next", f"{some(improved)} did better than the baseline. Tighten it with --biasgate-update."
 
 
-def _has_improved(probe: ProbeResult) -> bool:
-    before = probe.baseline_accuracy
-    return (
-        before is not None
-        and before > probe.accuracy + max(probe.tolerance, 0.02)
-        and before > probe.chance + 2 * probe.tolerance
-    )
+def _has_improved(result: Result) -> bool:
+    before, now = result.baseline_figure, result.figure
+    if before is None or now is None:
+        return False
+    return before > now + max(result.tolerance, 0.02) and before > (result.chance or 0) + 2 * result.tolerance
 
 
-def status(probe: ProbeResult) -> str:
-    if not probe.findings:
-        return "accepted" if probe.accepted else probe.verdict
-    kinds = {finding.kind for finding in probe.findings if finding.verdict == "biased"}
-    # Say why a probe whose bar is under the limit fails.
-    reason = next((kind for kind in ("batch", "cue", "class", "group-leak") if kind in kinds), None)
-    return f"biased: {reason.removesuffix('-leak')}" if reason and "accuracy" not in kinds else probe.verdict
+def rows(report: Report) -> list[Result]:
+    """The results that have a figure or a finding to show."""
+    return [result for result in report.results if result.figure is not None or stands_out(result)]
 
 
-def accuracy(probe: ProbeResult) -> str:
-    before = "" if probe.baseline_accuracy is None else f"{percent(probe.baseline_accuracy)} → "
-    return f"{before}{percent(probe.accuracy)}"
+def stands_out(result: Result) -> bool:
+    """The other rows fold away."""
+    return bool(result.findings or result.accepted)
 
 
-def remarks(report: Report) -> Iterator[str]:
-    """All else that a reader should know before trusting the verdict."""
-    if report.not_run:
-        yield f"Partial run, without {some(report.not_run)}."
-    unjudged = [finding.subject for finding in (*report.findings, *report.accepted) if finding.subject]
-    if len(unjudged) > 1 or (unjudged and (report.verdict != "inconclusive" or report.accepted)):
-        yield f"Too small to judge: {some(unjudged)}. Add to them, or leave them out with --biasgate-exclude."
-    passing = [probe for probe in report.probes if probe.limit and not probe.accepted and report.passed]
-    if over_chance := [probe.name for probe in passing if probe.is_significant]:
-        yield f"Over chance, though under the limit: {some(over_chance)}."
-    if close := [probe.name for probe in passing if probe.interval[1] > (probe.limit or 1)]:
-        yield f"Close call, with the limit inside the 95% interval: {some(close)}."
-    if split := [probe for probe in report.probes if probe.ungrouped_accuracy is not None]:
-        most = max(split, key=lambda probe: (probe.ungrouped_accuracy or 0) - probe.accuracy)
-        change = f"from {percent(most.accuracy)} to {percent(most.ungrouped_accuracy or 0)}"
-        yield f"Groups are kept whole. Split up, they would take {most.name} {change}."
-    copies = report.copies
-    searched = f"{copies.searched:,} of {report.images_found:,} images searched"
-    for where, sets in (("across train and test", copies.across_splits), ("under two labels", copies.across_labels)):
-        if sets:
-            yield f"Copies {where}: {len(sets):,} ({searched}), such as {' = '.join(sets[0][:2])}."
-    if copies.images:
-        yield f"{copies.images:,} images have copies, and are kept with them in one fold ({searched})."
-    for reason, count in Counter(file.reason for file in report.skipped).most_common(4):
-        yield f"Left out {count:,} ({reason}): {some([file.path for file in report.skipped if file.reason == reason])}."
-    yield from report.notes
+def tone(result: Result) -> str:
+    """A verdict, or else `accepted`, or `signal` for a pass that is clearly over chance."""
+    if result.passed and result.accepted:
+        return "accepted"
+    return "signal" if result.verdict == "pass" and result.is_significant else result.verdict
 
 
-def footnotes(report: Report) -> Iterator[str]:
-    """The remarks, after one line each for what a page shows in full."""
-    if report.contrasts:
-        changes = (f"{c.name.partition('+')[2]} {round(100 * c.change):+}" for c in report.contrasts)
-        yield f"Filters move crop by (points): {', '.join(changes)}."
-    if report.attention:
-        yield attention(report)
-    yield from remarks(report)
+def status(result: Result) -> str:
+    if tone(result) != "biased":
+        return {"signal": "over chance"}.get(tone(result), tone(result))
+    first = next(finding for finding in result.findings if finding.verdict == "biased")
+    is_over = result.figure is None or result.limit is None or result.figure > result.limit
+    # Say why a row fails whose bar is under its limit, or is accepted.
+    return "biased" if is_over and not result.accepted else f"biased: {first.kind}"
 
 
-def readings(report: Report) -> str:
-    assert report.study
-    return f"The paper's rule reads {report.study.paper_reading}. The diagnosis reads {report.diagnosis.kind}."
+def figure(result: Result) -> str:
+    shares = (result.baseline_figure, result.figure)
+    return " → ".join(percent(share) for share in shares if share is not None)
 
 
-def attention(report: Report) -> str:
-    assert report.attention
-    share, area = report.attention.border_share, report.attention.border_area
-    return f"{share:.0%} of the full-image model's attention falls in the border, which is {area:.0%} of the image."
+def limit(result: Result) -> str:
+    return "" if result.limit is None else percent(result.limit)
+
+
+def folded(results: Sequence[Result]) -> Iterator[str]:
+    """A line for each kind of row that needs no attention."""
+    headings = {"signal": "Over chance, but within the limit", "pass": "Pass", "info": "Not gating"}
+    for kind, heading in headings.items():
+        if alike := [result for result in results if tone(result) == kind]:
+            yield f"{heading}: {', '.join(f'{result.name} {figure(result)}' for result in alike)}."

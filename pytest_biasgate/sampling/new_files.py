@@ -37,7 +37,7 @@ def sample_changes(dataset: Dataset, new: set[str], seed: int) -> dict[str, Chan
             len(sides[label, True]),
             total,
             key_of("files", sorted(entry.path for entry in sides[label, True]))[-12:],
-            draw(sides[label, True], each, seed) if label in touched else [],
+            draw(sides[label, True], each if label in touched else 2 * LEAST_BATCH, seed),
             draw(sides[label, False], min(_PER_BATCH, 2 * each), seed) if label in touched else [],
         )
         for label, total in classes.items()

@@ -1,7 +1,7 @@
 """The images that a run reads, and the key that stands for their content."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -15,7 +15,6 @@ from pytest_biasgate.sampling.draw import draw, sample_size
 from pytest_biasgate.sampling.history import new_paths
 from pytest_biasgate.sampling.new_files import Change, sample_changes, what_is_new
 from pytest_biasgate.settings import Settings
-from pytest_biasgate.sources.accounting import refuse_losses
 from pytest_biasgate.sources.dataset import Dataset, Entry, Read
 from pytest_biasgate.sources.splits import scored_split, span_splits, train_and_test
 
@@ -33,9 +32,12 @@ class Sample:
     key: str
     notes: tuple[str, ...]
 
+    def content_of(self, entries: Iterable[Entry]) -> str:
+        """A short digest of these images, whatever they are called."""
+        return key_of("content", sorted(str(self.digests[entry]) for entry in entries))[-12:]
+
 
 def draw_sample(dataset: Dataset, settings: Settings) -> Sample:
-    refuse_losses(dataset, (), {})
     classes = dataset.classes
     if len(classes) < 2:
         found = f"one class, {next(iter(classes))!r}" if classes else "no labelled images"
@@ -69,9 +71,14 @@ def draw_sample(dataset: Dataset, settings: Settings) -> Sample:
 
 
 def digest_of(content: Content) -> str:
+    """Stands for an image. Its first 15 digits seed the image's scrambles."""
     if not isinstance(content, bytes):
         content = f"{content.dtype}{content.shape}".encode() + np.ascontiguousarray(content).tobytes()
-    return hashlib.sha256(content).hexdigest()
+    digest = hashlib.sha256(content)
+    seed = digest.hexdigest()[:15]
+    # The rest opens the image's entries in the cache. A plain SHA-256 would not do: Git LFS and file lists publish it.
+    digest.update(b"biasgate")
+    return seed + digest.hexdigest()[:40]
 
 
 def _digests(entries: Sequence[Entry], read: Read) -> list[str | Unreadable]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.stats.heads import ALWAYS_TRAIN
 
 FOLDS = 5
+ALWAYS_TRAIN = -1  # the fold of images that are never scored
 
 
 @dataclass(frozen=True)

@@ -4,56 +4,73 @@ The costly part of a fit does not depend on the labels, so it is shared by every
 """
 
 from collections.abc import Callable, Iterator
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import spotrf, spotri
-from scipy.sparse import csr_array
+import scipy
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.probes.views import Learner
+from pytest_biasgate.stats.folds import ALWAYS_TRAIN
 
-ALWAYS_TRAIN = -1  # the fold of images that are never scored
+# network: VGG16's features. trees: a few numbers. pattern: a map, weighed whole. marks: a map's telling cells.
+Learner = Literal["network", "trees", "pattern", "marks"]
 _RIDGE: dict[Learner, float] = {"network": 0.05, "trees": 0.5}
-_TREES = 96
+_SPLIT_PAIRS = 96
 _TELLING_CELLS = 8
 
 # From class means (class × feature) and the fold left out, to weights of the same shape and their fit to noise.
 Rule = Callable[[Array, Array], tuple[Array, float]]
 
 
+class Head(NamedTuple):
+    """A nearest-class-mean rule that did not see the rows `held`. It has a row for each labeling and class."""
+
+    held: Array
+    weights: Array
+    offsets: Array
+
+
 def held_out_scores(inputs: Array, learner: Learner, labelings: Array, folds: Array) -> Array:
     """Scores by labeling, image and class, each from a head that never saw that image's fold."""
     count, classes = len(labelings), int(labelings.max()) + 1
     scores = np.zeros((len(folds), count * classes), np.float32)
-    for held, weights, offsets in fitted(inputs, learner, labelings, folds):
-        scores[held] = inputs[held] @ weights.T + offsets
+    for head in fitted(inputs, learner, labelings, folds):
+        scores[head.held] = inputs[head.held] @ head.weights.T + head.offsets
     return scores.reshape(len(folds), count, classes).swapaxes(0, 1)
 
 
-def fitted(inputs: Array, learner: Learner, labelings: Array, folds: Array) -> Iterator[tuple[Array, Array, Array]]:
-    """For each fold: its rows, and the weights and offsets of a nearest-class-mean rule fitted to the others."""
-    count, classes = len(labelings), int(labelings.max()) + 1
-    rows = (labelings + classes * np.arange(count)[:, None]).T
-    members = csr_array(
-        (np.ones(rows.size, np.float32), rows.ravel(), np.arange(0, rows.size + 1, count)),
-        shape=(len(folds), count * classes),
-    )
-    parts = {fold: np.flatnonzero(folds == fold) for fold in np.unique(folds)}
-    sums = {fold: members[part].T @ inputs[part] for fold, part in parts.items()}
+def fitted(inputs: Array, learner: Learner, labelings: Array, folds: Array) -> Iterator[Head]:
+    """A head for each fold. Its class means are those of all images, less that fold's part."""
+    members, rule = _membership(labelings), _rule(inputs, learner)
+    rows = {fold: np.flatnonzero(folds == fold) for fold in np.unique(folds)}
+    sums = {fold: members[held].T @ inputs[held] for fold, held in rows.items()}
     all_sums, all_sizes = sum(sums.values()), members.sum(axis=0)
-    rule = (
-        _whitening(inputs, _RIDGE[learner]) if learner in _RIDGE else _telling_cells if learner == "marks" else _plain
-    )
-    for fold, held in parts.items():
+    for fold, held in rows.items():
         if fold == ALWAYS_TRAIN:
             continue
         sizes = np.maximum(all_sizes - members[held].sum(axis=0), 1)
-        centre = -inputs[held].sum(axis=0) / (len(inputs) - len(held))  # all rows together are centred
+        # All rows together are centred, so the other folds sum to the opposite of this one.
+        centre = -inputs[held].sum(axis=0) / (len(inputs) - len(held))
         means = (all_sums - sums[fold]) / sizes[:, None] - centre
         weights, noise = rule(means, inputs[held])
         # A small class's mean lies far out by chance alone, which must not count against it.
         reach = np.einsum("ij,ij->i", weights, means) - noise / sizes
-        yield held, weights, -weights @ centre - reach / 2
+        yield Head(held, weights, -weights @ centre - reach / 2)
+
+
+def _membership(labelings: Array) -> Any:
+    """A sparse matrix with a row for each image, and a one in the column of its class under each labeling."""
+    (count, images), classes = labelings.shape, int(labelings.max()) + 1
+    columns = (labelings + classes * np.arange(count)[:, None]).T.ravel()
+    row_starts = np.arange(0, len(columns) + 1, count)
+    ones = np.ones(len(columns), np.float32)
+    return scipy.sparse.csr_array((ones, columns, row_starts), shape=(images, count * classes))
+
+
+def _rule(inputs: Array, learner: Learner) -> Rule:
+    if learner in _RIDGE:
+        return _whitening(inputs, _RIDGE[learner])
+    return _telling_cells if learner == "marks" else _plain
 
 
 def _whitening(inputs: Array, ridge: float) -> Rule:
@@ -63,7 +80,7 @@ def _whitening(inputs: Array, ridge: float) -> Rule:
 
     def rule(means: Array, held: Array) -> tuple[Array, float]:
         covariance = (scatter - held.T @ held) / (len(inputs) - len(held)) + ridge * identity
-        upper, _ = spotri(spotrf(covariance)[0])
+        upper, _ = scipy.linalg.lapack.spotri(scipy.linalg.lapack.spotrf(covariance)[0])
         inverse = upper + np.triu(upper, 1).T
         return means @ inverse, float(len(inverse) - ridge * inverse.trace())
 
@@ -82,7 +99,7 @@ def _telling_cells(means: Array, _: Array) -> tuple[Array, float]:
 
 def prepared(features: Array, learner: Learner) -> Array:
     """Centred, unit-variance inputs. Nothing here sees a label."""
-    inputs = _leaves(features) if learner == "trees" else features.astype(np.float32)
+    inputs = _answers(features) if learner == "trees" else features.astype(np.float32)
     inputs -= inputs.mean(axis=0, dtype=np.float64).astype(np.float32)
     deviations = np.sqrt(np.einsum("ij,ij->j", inputs, inputs) / len(inputs))
     # Channels that hardly ever fire are not blown up to the size of the others.
@@ -90,17 +107,16 @@ def prepared(features: Array, learner: Learner) -> Array:
     return np.asarray(inputs)
 
 
-def _leaves(features: Array) -> Array:
-    """Totally randomised trees (Geurts et al. 2006): splits fall at quantiles, and the head weighs the leaves."""
-    splits = np.array(
-        [
-            column > cut
-            for column in features.T
-            for cut in np.unique(np.quantile(column, np.linspace(0.02, 0.98, 13), method="lower"))
-            if cut < column.max()
-        ]
-        + [column == column.max() for column in features.T]
-    )
+def _answers(features: Array) -> Array:
+    """Answers to yes/no questions: is a number over one of its quantiles, and do two random such answers both hold?"""
+    over_a_cut = [
+        column > cut
+        for column in features.T
+        for cut in np.unique(np.quantile(column, np.linspace(0.02, 0.98, 13), method="lower"))
+        if cut < column.max()
+    ]
+    at_the_top = [column == column.max() for column in features.T]
+    splits = np.array(over_a_cut + at_the_top)
     random = np.random.default_rng(0)
-    pairs, sides = random.integers(len(splits), size=(2, _TREES)), random.integers(2, size=(2, _TREES, 1))
+    pairs, sides = random.integers(len(splits), size=(2, _SPLIT_PAIRS)), random.integers(2, size=(2, _SPLIT_PAIRS, 1))
     return np.vstack([splits, (splits[pairs] == sides).all(axis=0)]).T.astype(np.float32, order="C")

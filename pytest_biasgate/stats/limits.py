@@ -4,20 +4,32 @@ A limit is a separation d′ in a K-way forced choice, where accuracy = ∫ φ(x
 """
 
 import math
-from collections.abc import Mapping
+from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
 from pytest_biasgate.errors import SettingError
-from pytest_biasgate.probes.views import Tolerance
 
 _X = np.linspace(-8, 16, 481)
 _BELOW = np.array([math.erfc(-x / math.sqrt(2)) / 2 for x in _X])
 
 
+class Separation(NamedTuple):
+    """The d′ that clean datasets stay under, with two classes and with very many."""
+
+    two_classes: float
+    many_classes: float
+
+
 def accuracy_at(separation: float, classes: int) -> float:
     density = np.exp(-((_X - separation) ** 2) / 2) / math.sqrt(2 * math.pi)
     return float(np.trapezoid(density * _BELOW ** (classes - 1), _X))
+
+
+def separation_for(two_class_accuracy: float) -> Separation:
+    separation = math.sqrt(2) * NormalDist().inv_cdf(two_class_accuracy)
+    return Separation(separation, separation)
 
 
 def carried_over(accuracy: float, classes: int, to_classes: int) -> float:
@@ -29,22 +41,14 @@ def carried_over(accuracy: float, classes: int, to_classes: int) -> float:
     return accuracy_at(float(separation), to_classes)
 
 
-def default_limit(tolerance: Tolerance, classes: int) -> float:
+def default_limit(separation: Separation, classes: int) -> float:
     """Pairs of real classes vary widely in how much their scenes differ, and many classes average that out."""
-    two, many = tolerance
+    two, many = separation
     return accuracy_at(many + (two - many) / math.sqrt(classes - 1), classes)
 
 
-def threshold_keys(probe: str) -> list[str]:
-    """The names under which a threshold reaches a probe, the most particular first."""
-    fast = probe.removeprefix("train:")
-    base = fast.partition("+")[0]
-    return [probe, fast, base, base.partition(":")[0], ""]
-
-
-def limit_for(probe: str, tolerance: Tolerance, thresholds: Mapping[str, float] | None, classes: int) -> float:
-    given = [thresholds[key] for key in threshold_keys(probe) if thresholds and key in thresholds]
-    return 1 / classes + given[0] if given else default_limit(tolerance, classes)
+def limit_for(separation: Separation, threshold: float | None, classes: int) -> float:
+    return default_limit(separation, classes) if threshold is None else 1 / classes + threshold
 
 
 def refuse_unreachable(probe: str, limit: float, classes: int) -> None:

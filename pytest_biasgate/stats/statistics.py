@@ -7,7 +7,7 @@ uses an effective number of images, found from how much the accuracy varies when
 import functools
 
 import numpy as np
-from scipy.special import betainc, ndtr, ndtri
+import scipy
 
 from pytest_biasgate.arrays import Array
 
@@ -39,7 +39,7 @@ def design_effect(labels: Array, shuffled: Array, predicted: Array, classes: int
 def p_value(accuracy: float, chance: float, size: float) -> float:
     """The binomial upper tail, extended to fractional counts."""
     hits = accuracy * size
-    return float(betainc(hits, size - hits + 1, chance)) if hits > 0 else 1.0
+    return float(scipy.special.betainc(hits, size - hits + 1, chance)) if hits > 0 else 1.0
 
 
 def wilson(accuracy: float, size: float, z: float) -> tuple[float, float]:
@@ -57,7 +57,9 @@ def tolerance(accuracy: float, size: float) -> float:
 
 def size_needed(chance: float, limit: float, alpha: float) -> float:
     """The effective number of images at which a true accuracy of `limit` is found with the wanted power."""
-    spread = -ndtri(alpha) * np.sqrt(chance * (1 - chance)) + ndtri(POWER) * np.sqrt(limit * (1 - limit))
+    spread = -scipy.special.ndtri(alpha) * np.sqrt(chance * (1 - chance)) + scipy.special.ndtri(POWER) * np.sqrt(
+        limit * (1 - limit)
+    )
     return float((spread / (limit - chance)) ** 2)
 
 
@@ -86,18 +88,18 @@ def against_rest(values: Array, labels: Array, classes: int) -> tuple[Array, Arr
     others = np.maximum(len(values) - sizes, 1) / len(values)
     auc = 0.5 + (np.bincount(own, half_ranks[places], classes) / (2 * len(values) * sizes) - 0.5) / others
     z = np.bincount(own, normal[places], classes) / (np.sqrt(sizes * others * (ties @ normal**2) / len(values)) + 1e-9)
-    return np.sqrt(2) * ndtri(auc.clip(_SURE, 1 - _SURE)), z
+    return np.sqrt(2) * scipy.special.ndtri(auc.clip(_SURE, 1 - _SURE)), z
 
 
 @functools.lru_cache(maxsize=8)
 def _normal_scores(count: int) -> Array:
-    return np.asarray(ndtri(np.arange(2 * count) / (2 * count)))
+    return np.asarray(scipy.special.ndtri(np.arange(2 * count) / (2 * count)))
 
 
 def two_class_accuracy(separation: Array | float) -> Array:
-    return np.asarray(ndtr(separation / 2))
+    return np.asarray(scipy.special.ndtr(separation / 2))
 
 
 def luck_of_best(count: int, size: Array) -> Array:
     """How much d′ the best of `count` candidates gains by chance, when each rests on `size` images."""
-    return np.asarray(ndtri(1 - 1 / max(count, 2)) / np.sqrt(size))
+    return np.asarray(scipy.special.ndtri(1 - 1 / max(count, 2)) / np.sqrt(size))

@@ -1,0 +1,125 @@
+"""The failure rule: from either engine's held-out scores to a probe's result."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy
+
+from pytest_biasgate.arrays import Array
+from pytest_biasgate.results import ClassResult, Finding, ProbeResult, percent
+from pytest_biasgate.stats import statistics
+from pytest_biasgate.stats.folds import groups_per_class
+from pytest_biasgate.stats.held_out import HeldOut
+
+_LEAST_MARGIN = 0.05  # power is never asked for closer to chance than this, which would need endless images
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What one probe is held to. With no limits it is only measured."""
+
+    alpha: float
+    limit: float | None = None
+    two_class_limit: float | None = None
+
+
+def judge(name: str, views: Sequence[HeldOut], classes: Sequence[str], standard: Standard) -> ProbeResult:
+    """A probe is as bad as its worst view, and its share of alpha is divided among them."""
+    best = max(views, key=lambda view: view.accuracy)
+    accuracy, chance = best.accuracy, 1 / len(classes)
+    p_value = min(1.0, len(views) * statistics.p_value(accuracy, chance, best.size))
+    by_class, class_findings = _one_against_rest(views, classes, standard)
+    recalls = statistics.recalls(best.design.labels, best.predicted, len(classes))
+    result = ProbeResult(
+        name=name,
+        figure=accuracy,
+        chance=chance,
+        limit=standard.limit,
+        interval=statistics.wilson(accuracy, best.size, -scipy.special.ndtri(0.025 / len(views))),
+        p_value=p_value,
+        is_significant=p_value < standard.alpha,
+        tolerance=statistics.tolerance(accuracy, best.size),
+        view=best.view,
+        classes=by_class,
+        recall=dict(zip(classes, recalls.tolist(), strict=True)),
+        confusion=_confusion(best, classes),
+    )
+    has_failed = any(finding.verdict == "biased" for finding in class_findings)
+    overall = _overall(result, best, standard.alpha / len(views), has_failed)
+    return replace(result, findings=(*overall, *class_findings))
+
+
+def _confusion(view: HeldOut, classes: Sequence[str]) -> dict[str, dict[str, int]]:
+    counts = Counter(zip(view.design.labels.tolist(), view.predicted.tolist(), strict=True))
+    confusion: dict[str, dict[str, int]] = {name: {} for name in classes}
+    for (true, predicted), count in sorted(counts.items()):
+        confusion[classes[true]][classes[predicted]] = count
+    return confusion
+
+
+def _overall(result: ProbeResult, best: HeldOut, alpha: float, has_failed: bool) -> Iterator[Finding]:
+    if result.limit is None:
+        return
+    accuracy, limit, chance = map(percent, (result.accuracy, result.limit, result.chance))
+    figures = f"{accuracy} accuracy, over the limit of {limit} (chance {chance})"
+    if result.accuracy > result.limit and result.is_significant:
+        yield Finding("accuracy", figures)
+    elif not has_failed:
+        telling = min(max(result.limit, result.chance + _LEAST_MARGIN), 0.999)
+        shortfall = statistics.size_needed(result.chance, telling, alpha) / best.size
+        if shortfall > 1:
+            message = f"too little data to rule out a shortcut: {_needed(best, shortfall)}"
+            yield Finding("too-small", message, verdict="inconclusive")
+        elif result.accuracy > result.limit:
+            yield Finding("uncertain", f"{figures}, but it could be luck: {_needed(best, 2)}", verdict="inconclusive")
+
+
+def _needed(best: HeldOut, shortfall: float) -> str:
+    classes = best.scores.shape[1]
+    groups = groups_per_class(best.design.labels, best.design.groups, classes)
+    unit = "groups" if 1.5 * groups.sum() < len(best.scores) else "images"
+    each = math.ceil(1.2 * shortfall * classes / np.sum(1 / groups) / 5) * 5
+    return f"it needs about {each} held-out {unit} a class, and the smallest has {groups.min()}"
+
+
+def _one_against_rest(
+    views: Sequence[HeldOut], classes: Sequence[str], standard: Standard
+) -> tuple[tuple[ClassResult, ...], list[Finding]]:
+    """A fault in one class of many hardly moves the overall accuracy, so each class is also judged alone."""
+    design, count = views[0].design, len(classes)
+    groups = groups_per_class(design.labels, design.groups, count)
+    separations, p_values = np.stack([_separations(view, groups) for view in views], axis=1)
+    accuracies = statistics.two_class_accuracy(separations.max(axis=0)).tolist()
+    results = [
+        ClassResult(name, accuracy, None, statistics.tolerance(accuracy, size / 2))
+        for name, accuracy, size in zip(classes, accuracies, groups.tolist(), strict=True)
+    ]
+    if count == 2 or standard.two_class_limit is None or standard.two_class_limit >= 1:
+        return tuple(results), []
+
+    allowed = 2 * scipy.special.ndtri(standard.two_class_limit) + statistics.luck_of_best(count, groups)
+    limits = statistics.two_class_accuracy(allowed).tolist()
+    is_over = separations > allowed
+    is_given_away = (is_over & (p_values < standard.alpha / (count * len(views)))).any(axis=0)
+    findings = []
+    for k in sorted(np.flatnonzero(is_over.any(axis=0)).tolist(), key=lambda k: -accuracies[k]):
+        figures = f"{classes[k]} is told from the rest with {accuracies[k]:.0%} accuracy"
+        figures += f", over the limit of {limits[k]:.0%}"
+        if is_given_away[k]:
+            findings.append(Finding("class", figures, classes[k]))
+        else:
+            message = f"{figures}, but it is too small to rule out luck: it needs about {2 * groups[k]} distinct images"
+            findings.append(Finding("uncertain", message, classes[k], "inconclusive"))
+    return tuple(replace(result, limit=limit) for result, limit in zip(results, limits, strict=True)), findings
+
+
+def _separations(view: HeldOut, groups: Array) -> Array:
+    """Each class's d′ against the rest, and its p-value."""
+    labels = view.design.labels
+    tests = [statistics.against_rest(scores, np.where(labels == k, 0, -1), 1) for k, scores in enumerate(view.scores.T)]
+    separations, z = np.hstack(tests)
+    inflation = np.maximum(np.bincount(labels, minlength=len(groups)) / groups, max(2, view.design_effect))
+    return np.array([separations, scipy.special.ndtr(-z / np.sqrt(inflation))])

@@ -1,0 +1,43 @@
+"""Run a plan's checks on the evidence."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pytest_biasgate.checks.check import Check
+from pytest_biasgate.errors import BiasgateError
+from pytest_biasgate.evidence.evidence import Evidence
+from pytest_biasgate.processes.threads import side_by_side
+from pytest_biasgate.results import Result
+
+_MOST_ILLUSTRATED = 3
+
+
+def run_checks(checks: Sequence[Check], evidence: Evidence, *, pictures: bool) -> list[Result]:
+    """The results, in the checks' order. Where no two classes can be judged, only the followers run."""
+
+    def run(check: Check) -> Result:
+        if not isinstance(result := check.run(evidence), Result):
+            raise BiasgateError(f"The check {check.name!r} must return a Result; it gave {type(result).__name__}.")
+        return replace(result, name=check.name)
+
+    leaders = [check for check in checks if not check.follows and evidence.can_be_judged]
+    evidence.results += side_by_side(run, [check for check in leaders if not check.is_slow])
+    evidence.results += map(run, [check for check in leaders if check.is_slow])  # they share one device
+    evidence.results += map(run, [check for check in checks if check.follows])
+
+    results = {result.name: result for result in evidence.results}
+    shown = _worth_showing(evidence.results) if pictures else []
+    for check in checks:
+        if check.name in shown:
+            results[check.name] = check.illustrate(results[check.name], evidence)
+    return [results[check.name] for check in checks if check.name in results]
+
+
+def _worth_showing(results: Sequence[Result]) -> list[str]:
+    """The failing results that explain most, one of those that see the same thing."""
+    failing = [result for result in results if result.verdict == "biased"]
+    failing.sort(key=lambda result: min(f.precedence for f in result.findings if f.verdict == "biased"))
+    by_sight: dict[str, str] = {}
+    for result in failing:
+        by_sight.setdefault(result.sees or result.name, result.name)
+    return list(by_sight.values())[:_MOST_ILLUSTRATED]

@@ -1,0 +1,59 @@
+"""What every check is given."""
+
+from collections.abc import Sequence
+
+from pytest_biasgate.arrays import Array
+from pytest_biasgate.evidence.cohort import assemble
+from pytest_biasgate.evidence.differences import Contrasted, find_differences, observe
+from pytest_biasgate.features.extraction import Features
+from pytest_biasgate.images.picture import Header
+from pytest_biasgate.probes.views import View
+from pytest_biasgate.results import Result
+from pytest_biasgate.sampling.sample import Sample
+from pytest_biasgate.settings import Settings
+from pytest_biasgate.sources.dataset import Entry
+from pytest_biasgate.stats.folds import Design
+from pytest_biasgate.stats.held_out import HeldOut
+
+
+class Evidence:
+    """The sampled images that can be judged. `entries`, `headers` and `values(view)` are in one order."""
+
+    def __init__(self, sample: Sample, features: Features, settings: Settings, *, is_partial: bool) -> None:
+        self.sample, self.features, self.settings = sample, features, settings
+        self.is_partial = is_partial  # whether some configured checks are left out
+        self.cohort = assemble(sample, features, settings.split)
+        self.results: list[Result] = []  # of the checks that have run
+        self.scores: dict[str, HeldOut] = {}  # by view, so that none is scored twice
+        self.differences: list[Contrasted] = []
+        if self.can_be_judged:
+            self.observations = observe(features, self.entries)
+            self.differences = find_differences(self.observations, self.design, self.classes)
+
+    @property
+    def can_be_judged(self) -> bool:
+        return len(self.classes) > 1
+
+    @property
+    def entries(self) -> Sequence[Entry]:
+        """Each image's path, label, group and split."""
+        return self.cohort.entries
+
+    @property
+    def classes(self) -> Sequence[str]:
+        """The names of the classes, in the order in which `design.labels` numbers them."""
+        return self.cohort.classes
+
+    @property
+    def design(self) -> Design:
+        """Each image's class, group and fold, as numbers. Copies share a group."""
+        return self.cohort.design
+
+    @property
+    def headers(self) -> Sequence[Header]:
+        """Each image's width, height, format and the like."""
+        return self.observations.headers
+
+    def values(self, view: View) -> Array:
+        """A row for each image: what one of the check's `views` made of it."""
+        return self.features.column(view, self.entries)

@@ -1,1 +1,0 @@
-"""From a sample's features to its report, under either engine."""

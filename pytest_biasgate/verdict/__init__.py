@@ -1,1 +1,0 @@
-"""From held-out scores to a report: statistics, limits, diagnosis and baseline."""
