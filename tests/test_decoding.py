@@ -15,7 +15,8 @@ from scenes import as_bytes, encoded, labelled, shots, write_dataset
 
 from pytest_biasgate import Dataset
 from pytest_biasgate.images.decoding import decode, own_decoding_rules, survey
-from pytest_biasgate.images.picture import Scale, Unreadable, as_picture
+from pytest_biasgate.images.picture import Unreadable, as_picture
+from pytest_biasgate.images.scale import Scale
 from pytest_biasgate.probes.views import as_rgb
 
 IMAGE = shots("gear")[0][:, :96]

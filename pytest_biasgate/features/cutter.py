@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from pytest_biasgate.images.decoding import decode
-from pytest_biasgate.images.picture import Content, Picture, Scale, Unreadable, as_picture
+from pytest_biasgate.images.picture import Content, Picture, Unreadable, as_picture
+from pytest_biasgate.images.scale import Scale
 
 T = TypeVar("T")
 Cuts = Sequence[Callable[[Picture], Any]]
@@ -28,10 +29,13 @@ class Cutter:
         made: list[tuple[Any, ...]] = []
         failures: list[Unreadable | None] = []
         for handful in self._handfuls(run):
-            made += zip(*([cut(held) for held in handful if isinstance(held, Picture)] for cut in cuts), strict=True)
-            failures += (None if isinstance(held, Picture) else held for held in handful)
+            pictures = [held for held in handful if isinstance(held, Picture)]
+            by_cut = [list(map(cut, pictures)) for cut in cuts]
+            made += zip(*by_cut, strict=True)
+            failures += [held if isinstance(held, Unreadable) else None for held in handful]
+            pictures.clear()  # before the next handful is decoded
         results = iter(finish(made))
-        return [failure or next(results) for failure in failures]
+        return [next(results) if failure is None else failure for failure in failures]
 
     def _handfuls(self, run: Sequence[Source]) -> Iterator[list[Picture | Unreadable]]:
         handful: list[Picture | Unreadable] = []

@@ -11,7 +11,8 @@ from pytest_biasgate.cache import Cache, code_key, key_of
 from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.features.cutter import Cuts, Cutter, Finish, Source
 from pytest_biasgate.images.decoding import survey
-from pytest_biasgate.images.picture import Scale, Unreadable
+from pytest_biasgate.images.picture import Unreadable
+from pytest_biasgate.images.scale import Scale
 from pytest_biasgate.processes.pool import Pool
 from pytest_biasgate.processes.threads import side_by_side
 from pytest_biasgate.sampling.sample import Sample, digest_of
@@ -74,5 +75,6 @@ class Decoder:
             with suppress(Unreadable):
                 size, deep_range = survey(self._sample.read(entry))
                 sizes.append(size)
-                ranges += [deep_range] if deep_range else []
+                if deep_range:
+                    ranges.append(deep_range)
         return json.dumps([max(sizes), ranges]).encode()

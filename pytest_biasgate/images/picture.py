@@ -1,7 +1,5 @@
 """A decoded image, on the one scale that every probe expects."""
 
-import math
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,8 +7,12 @@ import numpy as np
 
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.errors import SettingError
+from pytest_biasgate.images.no_data import Range
+from pytest_biasgate.images.orientation import UPRIGHT
+from pytest_biasgate.images.scale import Scale
 
 MAX_PIXELS = 120_000_000
+MODES = ("L", "LA", "RGB", "RGBA")  # by number of channels
 Content = bytes | Array  # a file's bytes, or pixels
 
 
@@ -31,6 +33,7 @@ class Header(NamedTuple):
     maker: str = ""
     view: str = ""
     patient: str = ""  # a hash: the identifier itself is never kept
+    orientation: int = UPRIGHT  # EXIF's number for how the pixels are stored
 
 
 class Decoded(NamedTuple):
@@ -38,22 +41,7 @@ class Decoded(NamedTuple):
 
     pixels: Array
     header: Header
-
-
-class Scale(NamedTuple):
-    """The values that stand for black and white in a dataset's deep or float images."""
-
-    black: float
-    white: float
-
-    @classmethod
-    def covering(cls, ranges: Iterable[tuple[float, float]]) -> "Scale":
-        """One scale for all: stretching each image would hide differences in exposure, or invent them."""
-        lows, highs = zip(*ranges, strict=True)
-        black, peak = min(0.0, *lows), max(highs)
-        if black < 0:
-            return cls(black, max(peak, black + 1e-6))
-        return cls(0, 1.0 if peak < 2 else 2.0 ** math.ceil(math.log2(peak + 1)) - 1)
+    no_data: Range | None = None  # the values that the file declares to be padding
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,23 +64,25 @@ def refuse_if_huge(width: int, height: int) -> None:
 
 
 def as_picture(decoded: Decoded, scale: Scale | None, roi: tuple[float, ...] | None, seed: int) -> Picture:
-    pixels = np.atleast_3d(_cropped(decoded.pixels, roi) if roi else decoded.pixels)
-    alpha = None
-    if pixels.shape[2] in (2, 4):
-        pixels, alpha = pixels[..., :-1], pixels[..., -1]
+    pixels, alpha = colours_and_alpha(_cropped(decoded.pixels, roi) if roi else decoded.pixels)
     if pixels.dtype != np.uint8:
-        black, white = scale or Scale.covering([(0, _full_range(pixels))])
-        pixels = np.subtract(pixels, black, dtype=np.float32)
-        pixels *= 255 / (white - black)
-        np.nan_to_num(pixels, copy=False, posinf=255, neginf=0)
+        scale = scale or Scale.usual_for(pixels)
+        if reason := scale.why_unseen(pixels, decoded.no_data):
+            raise Unreadable(reason)
+        pixels = scale.grey_levels(pixels, decoded.no_data)
     if alpha is not None:
         pixels = _over_white(pixels, alpha)
-    header = decoded.header._replace(width=pixels.shape[1], height=pixels.shape[0])
-    return Picture(np.ascontiguousarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), header, seed)
+    height, width, channels = pixels.shape
+    if channels == 1:
+        pixels = pixels[..., 0]
+    return Picture(np.ascontiguousarray(pixels), decoded.header._replace(width=width, height=height), seed)
 
 
-def _full_range(pixels: Array) -> float:
-    return 65535 if pixels.dtype.kind in "iu" else 1
+def colours_and_alpha(pixels: Array) -> tuple[Array, Array | None]:
+    pixels = np.atleast_3d(pixels)
+    if pixels.shape[2] in (2, 4):
+        return pixels[..., :-1], pixels[..., -1]
+    return pixels, None
 
 
 def _cropped(pixels: Array, roi: tuple[float, ...]) -> Array:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pytest_biasgate.arrays import Array
+from pytest_biasgate.images.orientation import UPRIGHT
 from pytest_biasgate.images.picture import Picture
 from pytest_biasgate.probes.margin import levels, plain_edge
 from pytest_biasgate.probes.noise import grain, sharpness
@@ -42,8 +43,8 @@ MEASURES = (
     Measure("sharpness", "fine detail at edges", "{:.0%}", lambda p: sharpness(p)[1], -1),
     Measure("sharpness", "edge crispness", "{:.0%}", lambda p: sharpness(p)[0], -1),
 )
-# Header fields that are words: the `format` cue.
-CATEGORIES = ("format", "mode", "bits", "maker", "view")
+# Header fields that name a kind: the `format` cue.
+CATEGORIES = ("format", "mode", "bits", "maker", "view", "orientation")
 
 
 def measures(picture: Picture) -> Array:
@@ -53,6 +54,12 @@ def measures(picture: Picture) -> Array:
 def metadata(picture: Picture) -> Array:
     """The header as numbers. A word becomes three hashes, so that a few splits can single it out."""
     header = picture.header
-    words = (header.format, header.mode, header.encoding, header.maker, header.view)
-    hashes = [byte for word in words for byte in zlib.crc32(word.encode(errors="replace")).to_bytes(4)[:3]]
+    # The orientation shares a word with the view, since another column would move every dataset's figures.
+    view = header.view if header.orientation == UPRIGHT else f"{header.view} stored as {header.orientation}"
+    words = (header.format, header.mode, header.encoding, header.maker, view)
+    hashes = [byte for word in words for byte in _three_hashes(word)]
     return np.array([header.width, header.height, header.width / header.height, header.bits, header.quantiser, *hashes])
+
+
+def _three_hashes(word: str) -> bytes:
+    return zlib.crc32(word.encode(errors="replace")).to_bytes(4)[:3]

@@ -1,0 +1,32 @@
+"""Readers for the deep images whose values Pillow would cut to a byte, or shift."""
+
+from importlib import import_module
+from types import ModuleType
+
+import cv2
+import numpy as np
+
+from pytest_biasgate.arrays import Array
+from pytest_biasgate.errors import BiasgateError
+from pytest_biasgate.images.picture import Unreadable
+from pytest_biasgate.images.signatures import DAMAGED
+
+_RGBA_FROM_BGRA = [2, 1, 0, 3]
+
+
+def read_with_opencv(content: bytes) -> Array:
+    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise Unreadable(DAMAGED)
+    if pixels.ndim == 2:
+        return pixels
+    return pixels[..., _RGBA_FROM_BGRA[: pixels.shape[2]]]
+
+
+def optional_codecs(form: str) -> ModuleType:
+    try:
+        return import_module("imagecodecs")
+    except ImportError:
+        raise BiasgateError(
+            f"The dataset has a kind of {form} that needs imagecodecs: pip install imagecodecs"
+        ) from None
