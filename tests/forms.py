@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow
 import pyarrow.parquet
 import pydicom
-from PIL import Image
+import tifffile
+from PIL import ExifTags, Image
 from scenes import encoded
 
 from pytest_biasgate import Dataset
@@ -22,6 +23,21 @@ def dicom(pixels, bits=12, photometric="MONOCHROME2", **tags):
         setattr(file, tag, value)
     buffer = io.BytesIO()
     file.save_as(buffer, enforce_file_format=True)
+    return buffer.getvalue()
+
+
+def tiff(pixels, planar=False, **options):
+    """Pixels are given with their channels last, however they are to be stored."""
+    is_colour = pixels.ndim == 3 and pixels.shape[2] > 2
+    options.setdefault("photometric", "rgb" if is_colour else "minisblack")
+    if pixels.ndim == 3:
+        options["planarconfig"] = "separate" if planar else "contig"
+        if pixels.shape[2] in (2, 4):
+            options["extrasamples"] = ["unassalpha"]
+        if planar:
+            pixels = np.moveaxis(pixels, -1, 0)
+    buffer = io.BytesIO()
+    tifffile.imwrite(buffer, pixels, **options)
     return buffer.getvalue()
 
 
@@ -95,10 +111,10 @@ def arrays(convert):
     return lambda _, images, labels: (Dataset.from_arrays(convert(images), labels), {})
 
 
-def _turned(image):
+def tagged(stored, orientation, form="PNG"):
     exif = Image.Exif()
-    exif[274] = 6
-    return encoded(np.rot90(image), exif=exif)
+    exif[ExifTags.Base.Orientation] = orientation
+    return encoded(stored, form, exif=exif)
 
 
 def _twelve_bits(image):
@@ -119,10 +135,14 @@ FORMS = {
     "12-bit colour": files(
         encode=lambda image: cv2.imencode(".png", cv2.merge([_twelve_bits(image)] * 3))[1].tobytes()
     ),
-    "EXIF turn": files(encode=_turned),
+    "EXIF turn": files(encode=lambda image: tagged(np.rot90(image), 6)),
     "gif": files("{label}/{n}.gif", lambda image: encoded(image, "GIF")),
     "bmp": files("{label}/{n}.bmp", lambda image: encoded(image, "BMP")),
     "tiff": files("{label}/{n}.tif", lambda image: encoded(image, "TIFF")),
+    "planar tiff": files("{label}/{n}.tif", lambda image: tiff(cv2.merge([_twelve_bits(image)] * 3), planar=True)),
+    "big-endian float tiff": files(
+        "{label}/{n}.tif", lambda image: tiff(image / np.float32(255), byteorder=">", compression="lzw")
+    ),
     "webp": files("{label}/{n}.webp", lambda image: encoded(image, "WEBP", lossless=True, method=0)),
     "pgm": files("{label}/{n}.pgm", lambda image: encoded(image, "PPM")),
     "dicom": files("{label}/1.2.{n}", lambda image: dicom(4095 - _twelve_bits(image), photometric="MONOCHROME1")),

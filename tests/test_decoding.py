@@ -1,13 +1,17 @@
 """The pixels that each kind of file gives, and what becomes of files that give none."""
 
+import itertools
 import os
 import struct
+import sys
 import zlib
 
 import cv2
+import imagecodecs
 import numpy as np
+import pydicom
 import pytest
-from forms import dicom, put
+from forms import dicom, put, tagged, tiff
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
@@ -191,3 +195,113 @@ def test_a_damaged_file_gives_pixels_or_a_reason(form, at, junk, is_cut):
 def test_a_large_image_arrives_whole(mode):
     image = Image.fromarray(np.tile(IMAGE[..., 0], (7, 9))).convert(mode)
     np.testing.assert_array_equal(decode(encoded(image, "TIFF")).pixels, image)
+
+
+def varied(dtype, channels, greatest=20_000):
+    least = 0 if np.dtype(dtype).kind == "u" else -greatest
+    return np.random.default_rng(0).uniform(least, greatest, (40, 48, channels)).astype(dtype).squeeze()
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "int16", "uint32", "int32", "float16", "float32", "float64"])
+@pytest.mark.parametrize(("channels", "planar"), [(1, False), (2, False), (3, False), (3, True), (4, False), (4, True)])
+def test_a_deep_tiff_gives_its_stored_values(dtype, channels, planar):
+    stored = varied(dtype, channels)
+    packings = [(None, False), ("packbits", False), ("zstd", False), *itertools.product(["lzw", "zlib"], [False, True])]
+    for (compression, predictor), order, tile in itertools.product(packings, "<>", [None, (16, 16)]):
+        content = tiff(stored, planar, compression=compression, predictor=predictor, byteorder=order, tile=tile)
+        np.testing.assert_array_equal(decode(content).pixels, stored, f"{compression} {predictor} {order} {tile}")
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_white_is_zero_is_read_as_training_loaders_read_it(order):
+    grey = IMAGE[..., 0]
+    np.testing.assert_array_equal(decode(tiff(grey, photometric="miniswhite", byteorder=order)).pixels, 255 - grey)
+    np.testing.assert_array_equal(decode(tiff(DEEP, photometric="miniswhite", byteorder=order)).pixels, DEEP)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize(("channels", "compression"), [(1, None), (1, "lzw"), (3, None), (3, "lzw")])
+def test_a_deep_tiff_is_turned_upright_once(orientation, channels, compression):
+    stored = varied("uint16", channels, 255)
+    decoded = decode(tiff(stored, compression=compression, extratags=[(274, "H", 1, orientation)]))
+    np.testing.assert_array_equal(decoded.pixels, decode(tagged(stored.astype(np.uint8), orientation)).pixels)
+    assert decoded.header.orientation == orientation
+
+
+@pytest.mark.parametrize("container", ["jp2", "j2k"])
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize(("dtype", "bits"), [("uint16", 12), ("uint16", 16), ("int16", 12), ("int16", 16)])
+def test_a_deep_jpeg_2000_gives_its_stored_values(container, channels, dtype, bits):
+    stored = varied(dtype, channels, 2 ** (bits - 1) - 1)
+    decoded = decode(imagecodecs.jpeg2k_encode(stored, codecformat=container, bitspersample=bits, reversible=True))
+    np.testing.assert_array_equal(decoded.pixels, stored)
+    assert decoded.header.bits == bits
+
+
+def test_only_rare_files_need_imagecodecs_and_the_error_gives_the_command(gate, pytester, monkeypatch):
+    common = [
+        tiff(varied("uint16", 3), planar=True, compression="zlib", predictor=True),
+        tiff(varied("uint16", 3), compression="lzw", predictor=True),
+        tiff(varied("int16", 1), compression="lzw", byteorder=">"),
+        tiff(varied("float32", 1), compression="zlib", predictor=True, byteorder=">"),
+        imagecodecs.jpeg2k_encode(varied("uint16", 3), reversible=True),
+    ]
+    for n, content in enumerate(common):
+        put(pytester.path / "data" / ("gear", "nut")[n % 2] / f"{n}.tif", content)
+    put(pytester.path / "hidden" / "imagecodecs.py", b"raise ImportError")
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(pytester.path / "hidden"), *sys.path]))
+    assert gate(dataset="data", probes="margin", subprocess=True).report["skipped"] == []
+    put(pytester.path / "data" / "nut" / "rare.tif", tiff(varied("uint16", 3), planar=True, compression="lzw"))
+    run = gate(dataset="data", probes="margin", subprocess=True)
+    assert run.report["verdict"] == "error"
+    assert "pip install imagecodecs" in run.prose
+
+
+def rescaling(slope, intercept):
+    transformation, groups = pydicom.Dataset(), pydicom.Dataset()
+    transformation.RescaleSlope, transformation.RescaleIntercept = slope, intercept
+    groups.PixelValueTransformationSequence = [transformation]
+    return groups
+
+
+@pytest.mark.parametrize(
+    ("shared", "per_frame"),
+    [
+        ([rescaling(2, -1024)], []),
+        ([rescaling(2, -1024)], [pydicom.Dataset()] * 3),
+        ([pydicom.Dataset()], [rescaling(1, 0), rescaling(2, -1024), rescaling(3, 7)]),
+    ],
+)
+def test_enhanced_dicom_is_rescaled(shared, per_frame):
+    frames = np.stack([DEEP // 2, DEEP, DEEP // 4])
+    content = dicom(frames, SharedFunctionalGroupsSequence=shared, PerFrameFunctionalGroupsSequence=per_frame)
+    np.testing.assert_array_equal(decode(content).pixels, DEEP * 2.0 - 1024)
+
+
+STORED_AS = {2: np.fliplr, 3: lambda image: np.rot90(image, 2), 6: np.rot90}
+
+
+def write_turned(folder, turned, orientation, form):
+    for n, (image, label) in enumerate(zip(*labelled(count=60), strict=True)):
+        is_turned = label in turned
+        content = tagged(STORED_AS[orientation](image), orientation, form) if is_turned else encoded(image, form)
+        put(folder / label / f"{n}.{form}", content)
+
+
+@pytest.mark.parametrize(("orientation", "form"), [(6, "JPEG"), (6, "TIFF"), (3, "PNG"), (2, "WEBP")])
+def test_one_class_stored_turned_is_biased(gate, pytester, orientation, form):
+    write_turned(pytester.path / "data", ["nut"], orientation, form)
+    run = gate(dataset="data", probes="metadata")
+    cue = run.report["diagnosis"]["cues"][0]
+    assert (run.report["verdict"], run.probe("metadata")["accuracy"], cue["name"]) == ("biased", 1, "format")
+    assert "orientation" in cue["figures"][0]
+
+
+def test_every_class_stored_turned_passes(gate, pytester):
+    write_turned(pytester.path / "data", ["gear", "nut"], 6, "PNG")
+    assert gate(dataset="data", probes="metadata,margin").report["verdict"] == "pass"
+
+
+@pytest.mark.parametrize("tag", [0, 1, 9])
+def test_a_tag_that_turns_nothing_is_no_tag(tag):
+    assert decode(tagged(IMAGE, tag)).header == decode(encoded(IMAGE)).header

@@ -67,17 +67,27 @@ def decode(content: Content) -> Decoded:
 
 def survey(content: Content) -> tuple[int, Range | None]:
     """An image's number of pixels and, if it is deeper than 8 bits, its data's range. Most are not even decoded."""
-    if isinstance(content, bytes) and not is_dicom(content) and not is_tiff(content):
+    if isinstance(content, bytes):
         with _failures_as_reasons(content):
-            image = opened(content)
-            if bits_of(image, content) <= 8:
-                return image.width * image.height, None
+            if not _may_be_deep(content):
+                width, height = opened(content).size
+                return width * height, None
     pixels, header, no_data = decode(content)
     area = header.width * header.height
     if pixels.dtype == np.uint8:
         return area, None
     colours, _ = colours_and_alpha(pixels)
     return area, data_range(colours, no_data)
+
+
+def _may_be_deep(content: bytes) -> bool:
+    if is_dicom(content):
+        return True
+    if is_tiff(content):
+        from pytest_biasgate.images.tiff import is_deep_tiff
+
+        return is_deep_tiff(content)
+    return bits_of(opened(content), content) > 8
 
 
 @contextmanager

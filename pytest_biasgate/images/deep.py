@@ -15,6 +15,7 @@ _RGBA_FROM_BGRA = [2, 1, 0, 3]
 
 
 def read_with_opencv(content: bytes) -> Array:
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)  # or it warns of every bare JPEG 2000 stream
     pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None:
         raise Unreadable(DAMAGED)

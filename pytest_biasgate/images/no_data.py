@@ -31,7 +31,9 @@ def data_range(pixels: Array, declared: Range | None) -> Range | None:
 def is_within(pixels: Array, bounds: Range | None) -> Array:
     if bounds is None:
         return np.zeros(pixels.shape, bool)
-    return (pixels >= bounds[0]) & (pixels <= bounds[1])
+    low, high = bounds
+    with np.errstate(over="ignore"):  # a bound may be more than the pixels' type can hold
+        return (pixels >= low) & (pixels <= high)
 
 
 def neighbourhood(data: Range) -> Range:

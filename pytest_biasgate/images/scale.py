@@ -14,9 +14,9 @@ FLATTENED = f"too faint to see on the scale of the dataset's other images: {_ADV
 OUT_OF_RANGE = f"outside the scale of the dataset's other images: {_ADVICE}"
 
 _LEAST_FILLED = 1 / 16  # data that fills less of the usual scale gets one that fits it
-_LEAST_CONTRAST = 2  # grey levels
+_LEAST_CONTRAST = 4  # grey levels; with fewer, `margin` misses burnt-in text
 _SHOWN = (-8 * 255, 8 * 255)  # data may overshoot the scale, but not so far that features overflow
-_MOST_CLIPPED = 0.1
+_SMALL_PART = 0.1  # of an image's data
 _SAMPLED_SIDE = 128
 
 
@@ -34,8 +34,10 @@ class Scale(NamedTuple):
         if low < 0:
             return cls(low, peak if peak > low else low + 1)
         white = 1.0 if peak < 2 else 2.0 ** math.ceil(math.log2(peak + 1)) - 1
-        if 0 < peak - low < _LEAST_FILLED * white:
-            return cls(low, peak)
+        width = peak - low
+        if 0 < width < _LEAST_FILLED * white:
+            room = width / 4  # for the images that were not surveyed
+            return cls(max(0, low - room), peak + room)
         return cls(0, white)
 
     @classmethod
@@ -48,8 +50,8 @@ class Scale(NamedTuple):
         if levels.min() >= 0 and levels.max() <= 255:
             return levels
         data = data_range(_sample(pixels), no_data)
-        is_data = is_within(pixels, neighbourhood(data) if data else None)
-        is_data &= ~is_within(pixels, no_data)
+        near_data = neighbourhood(data) if data else None
+        is_data = is_within(pixels, near_data) & ~is_within(pixels, no_data)
         np.clip(levels, 0, 255, out=levels, where=~is_data)
         np.clip(levels, *_SHOWN, out=levels)
         return np.nan_to_num(levels, copy=False)
@@ -58,14 +60,15 @@ class Scale(NamedTuple):
         """The reason, if the image has detail that the probes would not see on this scale."""
         sample = _sample(pixels)
         data = data_range(sample, no_data)
-        if data is None:
+        if data is None or data[0] == data[1]:
             return None
         is_data = is_within(sample, data) & ~is_within(sample, no_data)
         levels = self._levels(sample[is_data])
-        darkest, brightest = levels.min(), levels.max()
-        if darkest > 255 or brightest < 0 or np.mean(~is_within(levels, _SHOWN)) > _MOST_CLIPPED:
-            return OUT_OF_RANGE if data[0] < data[1] else None
-        if brightest - darkest < _LEAST_CONTRAST and _has_shapes(sample, is_data):
+        is_off_scale = is_within(levels, (0, 255)).mean() < _SMALL_PART
+        overflows = is_within(levels, _SHOWN).mean() < 1 - _SMALL_PART
+        if is_off_scale or overflows:
+            return OUT_OF_RANGE
+        if np.ptp(levels) < _LEAST_CONTRAST and _has_shapes(sample, is_data):
             return FLATTENED
         return None
 

@@ -15,6 +15,7 @@ from pytest_biasgate.images.no_data import Range
 from pytest_biasgate.images.orientation import known_orientation, upright
 from pytest_biasgate.images.picture import MODES, Decoded, Header, Unreadable, refuse_if_huge
 
+_GREY_OR_RGB = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)
 _DEFLATE = (COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE)
 _BUILT_INTO_TIFFFILE = (COMPRESSION.NONE, COMPRESSION.PACKBITS, COMPRESSION.LZMA, *_DEFLATE)
 
@@ -28,15 +29,25 @@ def decode_tiff(content: bytes) -> Decoded:
         orientation = known_orientation(page.tags.valueof("Orientation"))
         if _suits_pillow(page):
             pixels, header, _ = pillow.decode_with_pillow(content)  # which turns it upright, and drops the tag
+        elif _suits_opencv(page):
+            header, pixels = _header(page), read_with_opencv(content)  # upright too
         else:
-            header = _header(page)
-            pixels = read_with_opencv(content) if _suits_opencv(page) else upright(_read(page), orientation)
+            header, pixels = _header(page), upright(_read(page), orientation)
         return Decoded(pixels, header._replace(orientation=orientation), _no_data(page))
 
 
+def is_deep_tiff(content: bytes) -> bool:
+    with tifffile.TiffFile(io.BytesIO(content)) as file:
+        return not _holds_bytes(file.pages.first)
+
+
+def _holds_bytes(page: Any) -> bool:
+    return bool(np.max(page.bitspersample) <= 8 and page.sampleformat == SAMPLEFORMAT.UINT)
+
+
 def _suits_pillow(page: Any) -> bool:
-    if np.max(page.bitspersample) <= 8:
-        return bool(page.sampleformat == SAMPLEFORMAT.UINT)
+    if _holds_bytes(page) or page.photometric not in _GREY_OR_RGB:
+        return True
     if page.samplesperpixel > 1 or page.photometric != PHOTOMETRIC.MINISBLACK:
         return False
     is_little_endian = page.parent.byteorder == "<"
@@ -67,8 +78,6 @@ def _read(page: Any) -> Array:
 def _header(page: Any) -> Header:
     if page.samplesperpixel > len(MODES) or page.imagedepth > 1:
         raise Unreadable(f"a TIFF with shape {page.shape} is not a grey or colour image")
-    if page.photometric not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB):
-        raise Unreadable("a deep TIFF must be grey or RGB")
     mode = MODES[page.samplesperpixel - 1]
     if mode == "L":
         mode = "F" if page.sampleformat == SAMPLEFORMAT.IEEEFP else "I"  # as Pillow names them
