@@ -17,7 +17,9 @@ _SMALL_SHARE = 0.005
 
 def data_range(pixels: Array, declared: Range | None) -> Range | None:
     """The least and greatest value that is data, if any is. `declared` is what the file says is not."""
-    values, counts = np.unique(pixels[np.isfinite(pixels) & ~is_within(pixels, declared)], return_counts=True)
+    kept = pixels[np.isfinite(pixels) & ~is_within(pixels, declared)]
+    as_floats = kept.astype(np.promote_types(kept.dtype, np.float32), copy=False)  # they sort faster than 16-bit ints
+    values, counts = np.unique(as_floats, return_counts=True)
     values = values.astype(np.float64)
     is_code = np.isin(values, _USUAL_CODES) | (np.abs(values) >= _HUGE)
     if np.count_nonzero(is_code) > len(_USUAL_CODES):  # too many for codes: the data itself is huge

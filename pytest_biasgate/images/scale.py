@@ -80,7 +80,7 @@ class Scale(NamedTuple):
 
 
 def _sample(pixels: Array) -> Array:
-    down, across = (max(1, side // _SAMPLED_SIDE) for side in pixels.shape[:2])
+    down, across = (math.ceil(side / _SAMPLED_SIDE) for side in pixels.shape[:2])
     return pixels[::down, ::across]
 
 
