@@ -12,14 +12,14 @@ inputs:
     description: Most that accuracy may exceed chance, such as 0.3 or crop=0.2,scramble=0.4.
     default: ""
   engine:
-    description: fast or train.
+    description: fast or train. train installs TensorFlow.
     default: ""
   device:
-    description: auto, cpu or gpu. Only gpu installs the CUDA libraries.
+    description: auto, cpu or gpu. gpu installs TensorFlow and the CUDA libraries.
     default: ""
   since:
-    description: Git revision or file list. Newer files are tested as a batch.
-    default: ${{ github.event.pull_request.base.sha }}
+    description: Git revision or file list. Newer files are tested as a batch. By default, a pull request's own files.
+    default: ${{ github.event.pull_request && 'pull-request-base' || '' }}
   args:
     description: Further arguments for pytest, quoted as in a shell.
     default: ""
@@ -29,6 +29,9 @@ inputs:
   name:
     description: Names the artifact and the cache. Give each job of a matrix its own.
     default: biasgate
+  working-directory:
+    description: Where pytest runs, and where paths start. Set it to the path that actions/checkout was given.
+    default: "."
   python-version:
     description: The Python that runs the gate.
     default: "3.12"
@@ -45,40 +48,37 @@ runs:
       uses: actions/setup-python@v6
       with:
         python-version: ${{ inputs.python-version }}
+        update-environment: false # later steps keep their own Python
 
-    - name: Install the plugin
+    - id: install
+      name: Install the plugin
       shell: bash
+      working-directory: ${{ runner.temp }} # away from the project's own uv settings
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
-        DEVICE: ${{ inputs.device }}
+        NAME: ${{ inputs.name }}
       run: |
-        extras=dicom,parquet
-        if [ "$DEVICE" = gpu ]; then extras=$extras,gpu; fi
-        "$PYTHON" -m venv "$RUNNER_TEMP/biasgate-venv"
-        cd "$RUNNER_TEMP" # away from the project's own uv settings
+        # On a self-hosted runner, this Python needs to be told where its own library is.
+        export LD_LIBRARY_PATH=${PYTHON%/*}/../lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+        "$PYTHON" -m venv biasgate-venv
         biasgate-venv/bin/python -m pip install --quiet uv
-        biasgate-venv/bin/python -m uv pip install --quiet "${GITHUB_ACTION_PATH}[$extras]" pytest-xdist
+        biasgate-venv/bin/python -m uv pip install --quiet "${GITHUB_ACTION_PATH}[dicom]" pytest-xdist
+        # A cache is found by the start of its key. As hashes, no name is the start of another.
+        digest=$("$PYTHON" -c 'import hashlib, os; print(hashlib.sha256(os.environb[b"NAME"]).hexdigest())')
+        echo "cache-prefix=biasgate-v2-$RUNNER_OS-$digest" >>"$GITHUB_OUTPUT"
+        echo "library-path=$LD_LIBRARY_PATH" >>"$GITHUB_OUTPUT"
 
     - id: restore
       uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/biasgate-cache
-        key: ${{ inputs.name }}-${{ runner.os }}-${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: ${{ inputs.name }}-${{ runner.os }}-
-
-    - name: Fetch the base revision
-      if: inputs.since != ''
-      shell: bash
-      env:
-        SINCE: ${{ inputs.since }}
-      run: |
-        if [ ! -f "$SINCE" ] && ! git rev-parse --quiet --verify --end-of-options "$SINCE^{commit}" >/dev/null; then
-          git fetch --quiet --depth=1 --end-of-options origin "$SINCE"
-        fi
+        key: ${{ steps.install.outputs.cache-prefix }}-${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: ${{ steps.install.outputs.cache-prefix }}-
 
     - id: gate
       name: Run the gate
       shell: bash
+      working-directory: ${{ inputs.working-directory }}
       env:
         DATASET: ${{ inputs.dataset }}
         THRESHOLD: ${{ inputs.threshold }}
@@ -87,18 +87,11 @@ runs:
         SINCE: ${{ inputs.since }}
         HTML: ${{ inputs.html }}
         PYTEST_ADDOPTS: ${{ inputs.args }}
+        PULL_REQUEST_HEAD: ${{ github.event.pull_request.head.sha }}
+        PULL_REQUEST_BASE: ${{ github.event.pull_request.base.ref }}
+        LD_LIBRARY_PATH: ${{ steps.install.outputs.library-path }}
       run: |
-        reports=$RUNNER_TEMP/biasgate-reports
-        rm -rf "$reports"
-        # The project's own tests, conftests and options need packages that are not installed here.
-        arguments=(--noconftest '--ignore-glob=*' -o addopts= -o testpaths= -o required_plugins= -o filterwarnings=)
-        arguments+=("--biasgate-cache-dir=$RUNNER_TEMP/biasgate-cache" "--junitxml=$reports/junit.xml")
-        arguments+=("--biasgate-report=json:$reports/report.json" "--biasgate-report=markdown:$reports/report.md")
-        if [ "$HTML" = true ]; then arguments+=("--biasgate-report=html:$reports/report.html"); fi
-        while read -r dataset; do arguments+=(${dataset:+"--biasgate-dataset=$dataset"}); done <<<"$DATASET"
-        arguments+=(${THRESHOLD:+"--biasgate-threshold=$THRESHOLD"} ${ENGINE:+"--biasgate-engine=$ENGINE"})
-        arguments+=(${DEVICE:+"--biasgate-device=$DEVICE"} ${SINCE:+"--biasgate-since=$SINCE"})
-        "$RUNNER_TEMP/biasgate-venv/bin/python" -P -m pytest --biasgate "${arguments[@]}"
+        "$RUNNER_TEMP/biasgate-venv/bin/python" "$GITHUB_ACTION_PATH/action/gate.py"
 
     - if: always() && steps.gate.outcome != 'skipped'
       uses: actions/cache/save@v5

@@ -102,6 +102,7 @@ def test_without_the_weights_the_error_gives_the_ways_out(gate, pytester, monkey
     with http.server.HTTPServer(("127.0.0.1", 0), Hub) as hub:
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
+        monkeypatch.setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
         monkeypatch.setenv("HF_HUB_OFFLINE", str(int(problem == "offline")))
         run = gate(dataset=clean, cache_dir=pytester.path / "cache", subprocess=True)
         hub.shutdown()

@@ -1,5 +1,6 @@
 """The worker processes that decode images and run the networks."""
 
+import io
 import os
 import signal
 import subprocess
@@ -91,3 +92,13 @@ def test_a_truncated_file_is_left_out_even_if_the_project_lets_pillow_load_it(au
     monkeypatch.setattr(Pool, "run", lambda _, task: task())  # as with a conftest's region
     assert [skipped.reason for skipped in audit(tmp_path / "data").skipped] == ["truncated or damaged"]
     assert ImageFile.LOAD_TRUNCATED_IMAGES
+
+
+@pytest.mark.parametrize(("quota", "workers"), [("max 100000", 4), ("150000 100000", 2), ("50000 100000", 1)])
+def test_a_containers_cpu_quota_bounds_the_workers(monkeypatch, quota, workers):
+    exists = os.path.exists
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(4)), raising=False)
+    monkeypatch.setattr(os.path, "exists", lambda path: path == "/sys/fs/cgroup/cpu.max" or exists(path))
+    monkeypatch.setattr("loky.backend.context.open", lambda _: io.StringIO(quota), raising=False)
+    assert threads.usable_cores() == workers

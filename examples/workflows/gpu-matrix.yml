@@ -1,6 +1,9 @@
 # The paper's trained probes, one a GPU runner. Make `dataset` the required check.
 name: Dataset on GPUs
-on: pull_request
+on:
+  push:
+    branches: [main] # fills the cache that pull requests restore
+  pull_request:
 permissions:
   contents: read
 
@@ -18,8 +21,20 @@ jobs:
           - { name: scramble-32, select: "train:scramble:32" }
     steps:
       - uses: actions/checkout@v5
+      # `lfs: true` would download every image against the LFS quota in each run.
+      - run: git lfs ls-files --long > .git/lfs-files
+      - id: lfs
+        uses: actions/cache/restore@v5
         with:
-          lfs: true
+          path: .git/lfs/objects
+          key: lfs-${{ hashFiles('.git/lfs-files') }}
+          restore-keys: lfs-
+      - run: git lfs install --local && git lfs pull && git lfs prune
+      - if: steps.lfs.outputs.cache-hit != 'true' # saved now, so that a failing gate does not prevent it
+        uses: actions/cache/save@v5
+        with:
+          path: .git/lfs/objects
+          key: ${{ steps.lfs.outputs.cache-primary-key }}
       - uses: OWNER/pytest-biasgate@main
         with:
           dataset: data/images

@@ -22,7 +22,9 @@ def serve(*hidden_modules: str) -> None:
         answers.flush()
         function, arguments = pickle.load(sys.stdin.buffer)  # raises, and so ends the process, when the pipe closes
         try:
-            answer = (resolve_name(function) if isinstance(function, str) else function)(*arguments), None
+            if isinstance(function, str):
+                function = resolve_name(function)
+            answer = function(*arguments), None
         except BiasgateError as error:
             answer = None, error
         except Exception as error:  # as text, since a library's own exception may not unpickle

@@ -1,6 +1,5 @@
 """Work that is shared out over the cores."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,7 +14,10 @@ Result = TypeVar("Result")
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Within the process's affinity, and a container's CPU quota."""
+    import loky  # type: ignore[import-untyped]
+
+    return int(loky.cpu_count())
 
 
 def side_by_side(work: Callable[[Task], Result], tasks: Iterable[Task], most: int = 4) -> Generator[Result, None, None]:

@@ -28,7 +28,8 @@ class Worker:
         self, to_save_memory: str, environment: Mapping[str, str] | None = None, hidden_modules: Sequence[str] = ()
     ) -> None:
         self._advice = to_save_memory
-        self._lock, self._is_ready = threading.Lock(), False
+        self._lock = threading.Lock()
+        self._is_ready = False
         try:
             self._log = tempfile.TemporaryFile()  # noqa: SIM115
             self._process = subprocess.Popen(
@@ -47,8 +48,8 @@ class Worker:
         assert calls and answers
         with self._lock:
             try:
-                # Python's start-up files may have printed something first.
-                self._is_ready = self._is_ready or any(line.endswith(server.READY) for line in answers)
+                if not self._is_ready:  # Python's start-up files may have printed something first
+                    self._is_ready = any(line.endswith(server.READY) for line in answers)
                 pickle.dump((function, arguments), calls, pickle.HIGHEST_PROTOCOL)
                 calls.flush()
                 result, failure = pickle.load(answers)
@@ -77,4 +78,4 @@ class Worker:
 def _inherited() -> dict[str, str]:
     # The standard library goes first, since pytest puts the project's folders before it.
     folders = (sysconfig.get_path("stdlib"), *map(os.path.abspath, sys.path))
-    return _KEPT_MEMORY | dict(os.environ) | dict.fromkeys(_ONE_THREAD, "1") | {"PYTHONPATH": os.pathsep.join(folders)}
+    return {**_KEPT_MEMORY, **os.environ, **dict.fromkeys(_ONE_THREAD, "1"), "PYTHONPATH": os.pathsep.join(folders)}

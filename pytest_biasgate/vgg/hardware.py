@@ -10,6 +10,10 @@ from typing import NamedTuple
 
 from pytest_biasgate.errors import BiasgateError
 
+_KERAS = "keras>=3.8"
+_FOR_CPU = {"tensorflow": "tensorflow>=2.18", "jax": "jax"}
+_FOR_GPU = {"tensorflow": "tensorflow[and-cuda]>=2.18", "jax": "jax[cuda12]"}
+
 
 class Runtime(NamedTuple):
     """All that can change a network's last digits."""
@@ -31,18 +35,33 @@ def keras_runtime(device: str) -> Runtime:
         raise BiasgateError("KERAS_BACKEND must be tensorflow or jax.")
     try:
         versions = (version("keras"), version(backend))
-    except PackageNotFoundError as error:
-        raise BiasgateError(f"engine=train and device=gpu need {error.name}, which is not installed.") from None
-    cards = [] if device == "cpu" or own_gpu() in ("", "-1") else _cards()
-    return Runtime(backend, device, versions, cards[0] if cards else "")
+    except PackageNotFoundError:
+        setting, extra = ("device=gpu", "gpu") if device == "gpu" else ("engine=train", "train")
+        raise BiasgateError(f"{setting} needs the {extra} extra. Run: {install_command(backend, device)}") from None
+    return Runtime(backend, device, versions, _gpu_model(device))
+
+
+def install_command(backend: str, device: str) -> str:
+    """It names the extra's own packages. On a package index, the plugin's name could be anyone's."""
+    requirements = _FOR_GPU if device == "gpu" else _FOR_CPU
+    return f'python -m pip install "{_KERAS}" "{requirements[backend]}"'
 
 
 def own_gpu() -> str | None:
     """The card that this pytest-xdist worker takes, where there are several."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    cards = visible.split(",") if visible is not None else [str(number) for number in range(len(_cards()))]
     worker = re.search(r"\d+$", os.environ.get("PYTEST_XDIST_WORKER", ""))
-    return cards[int(worker[0]) % len(cards)] if worker and cards else visible
+    if not worker:
+        return visible
+    all_cards = [str(number) for number in range(len(_cards()))]
+    cards = all_cards if visible is None else visible.split(",")
+    return cards[int(worker[0]) % len(cards)] if cards else None
+
+
+def _gpu_model(device: str) -> str:
+    if device == "cpu" or own_gpu() in ("", "-1") or not _cards():
+        return ""
+    return _cards()[0]
 
 
 @functools.cache

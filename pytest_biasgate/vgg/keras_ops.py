@@ -37,7 +37,8 @@ def compiled(network: Callable[[Any], Any]) -> Callable[[Array], Any]:
         graph = tf.function(network, input_signature=[tf.TensorSpec([None, None, None, 3])], autograph=False)
 
     def run(images: Array) -> Any:
-        filled = np.resize(images, (2 ** (len(images) - 1).bit_length(), *images.shape[1:]))
+        power_of_two = 2 ** (len(images) - 1).bit_length()
+        filled = np.resize(images, (power_of_two, *images.shape[1:]))
         return keras.tree.map_structure(lambda values: np.asarray(values)[: len(images)], graph(filled))
 
     return run
@@ -54,4 +55,7 @@ def gpu_capability() -> float | None:
     import tensorflow as tf
 
     cards = tf.config.list_physical_devices("GPU")
-    return tf.config.experimental.get_device_details(cards[0]).get("compute_capability", [0])[0] if cards else None
+    if not cards:
+        return None
+    major, _ = tf.config.experimental.get_device_details(cards[0]).get("compute_capability", (0, 0))
+    return float(major)

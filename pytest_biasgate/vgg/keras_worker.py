@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 
 from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.processes.worker import Worker
-from pytest_biasgate.vgg.hardware import Runtime, own_gpu
+from pytest_biasgate.vgg.hardware import Runtime, install_command, own_gpu
 
 _TO_SAVE_MEMORY = "Lower batch-size or input-size, or free the device."
 _MEMORY_AS_NEEDED = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
@@ -28,8 +28,8 @@ def keras_worker(runtime: Runtime) -> Iterator[Worker]:
     ):
         if runtime.device == "gpu" and worker.call(f"{__package__}.keras_ops:gpu_capability") is None:
             raise BiasgateError(
-                f"device is gpu, but {runtime.library} sees no GPU. Check nvidia-smi, and install the plugin's [gpu] "
-                "extra for the CUDA libraries."
+                f"device is gpu, but {runtime.library} sees no GPU. Check nvidia-smi. For the CUDA libraries, run: "
+                + install_command(runtime.library, "gpu")
             )
         yield worker
 

@@ -20,10 +20,13 @@ class _Convolutions:
         self.moments = ops.compiled(lambda images: list(map(ops.mean_and_mean_square, self.blocks(images))))
 
     def blocks(self, images: Any) -> list[Any]:
-        maps, blocks = (images - _MEAN) / _DEVIATION, []
+        maps = (images - _MEAN) / _DEVIATION
+        blocks = []
         for number, layer in enumerate(self._layers, 1):
-            maps = layer(self.ops.max_pool(maps) if number - 1 in _BLOCK_ENDS else maps)
-            if number in (*_BLOCK_ENDS, len(self._layers)):
+            if number - 1 in _BLOCK_ENDS:
+                maps = self.ops.max_pool(maps)
+            maps = layer(maps)
+            if number in _BLOCK_ENDS or number == len(self._layers):
                 blocks.append(maps)
         return blocks
 
@@ -42,13 +45,15 @@ class Vgg:
     def features(self, depth: int, images: Array) -> Array:
         """The mean and deviation of each channel at the end of each block."""
         # Equal views go through once: blank corners, or a grey image's corner with and without `grey`.
-        places: dict[bytes, int] = {}
-        rows = [places.setdefault(image.tobytes(), len(places)) for image in images]
-        distinct = np.frombuffer(b"".join(places), images.dtype).reshape(-1, *images.shape[1:]).astype(np.float32)
+        distinct, rows = _without_repeats(images)
         network = self._to_depth(depth)
-        step = max(1, network.ops.PIXELS_AT_ONCE // images[0, ..., 0].size)
-        batches = (network.moments(distinct[start : start + step]) for start in range(0, len(distinct), step))
-        return np.vstack([np.hstack([_mean_and_deviation(*block) for block in batch]) for batch in batches])[rows]
+        height, width = images.shape[1:3]
+        step = max(1, network.ops.PIXELS_AT_ONCE // (height * width))
+        batches = []
+        for start in range(0, len(distinct), step):
+            blocks = network.moments(distinct[start : start + step].astype(np.float32))
+            batches.append(np.hstack([_mean_and_deviation(*block) for block in blocks]))
+        return np.vstack(batches)[rows]
 
     def activations(self, depth: int, images: Array) -> list[Array]:
         """The maps that `features` pools."""
@@ -58,6 +63,14 @@ class Vgg:
         if (key := (self.library, self.key, depth)) not in _built:
             _built[key] = _Convolutions(self.library, self.weights[:depth])
         return _built[key]
+
+
+def _without_repeats(images: Array) -> tuple[Array, list[int]]:
+    """The distinct images, and each image's row among them."""
+    places: dict[bytes, int] = {}
+    rows = [places.setdefault(image.tobytes(), len(places)) for image in images]
+    distinct = np.frombuffer(b"".join(places), images.dtype)
+    return distinct.reshape(-1, *images.shape[1:]), rows
 
 
 def _mean_and_deviation(mean: Array, mean_square: Array) -> Array:

@@ -14,7 +14,9 @@ from pytest_biasgate.vgg.weights import load_weights, weights_key
 
 class Model:
     def __init__(self, settings: Settings, cache: Cache) -> None:
-        self._runtime, self._source, self._cache = frozen_runtime(settings.device), settings.weights, cache
+        self._runtime = frozen_runtime(settings.device)
+        self._source = settings.weights
+        self._cache = cache
         self.key = key_of("network", self._runtime, weights_key(settings.weights))
 
     @property

@@ -1,7 +1,6 @@
 """VGG16's first convolutions: fetched once by byte range, read from a file, or drawn at random."""
 
 import hashlib
-import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +26,11 @@ class Layer(NamedTuple):
     def shape(self) -> tuple[int, int, int, int]:
         return self.outputs, self.inputs, 3, 3
 
+    @property
+    def size(self) -> int:
+        """The bytes of the bias and the kernel."""
+        return 4 * self.outputs * (1 + 9 * self.inputs)
+
 
 LAYERS = (
     Layer(0, 3, 64, 2810, "0d89170ee41930c06caa938c450d94ca7fa4c89589a331e32739d39c63c58ba0"),
@@ -42,7 +46,9 @@ LAYERS = (
 def load_weights(source: str | Path, count: int, cache: Cache) -> Weights:
     if isinstance(source, Path):
         return [_from_file(source, layer) for layer in LAYERS[:count]]
-    return [_random(layer) if source == "random" else _pinned(layer, cache) for layer in LAYERS[:count]]
+    if source == "random":
+        return [_random(layer) for layer in LAYERS[:count]]
+    return [_pinned(layer, cache) for layer in LAYERS[:count]]
 
 
 def weights_key(source: str | Path) -> str:
@@ -79,23 +85,15 @@ def _pinned(layer: Layer, cache: Cache) -> tuple[Array, Array]:
 
 
 def _fetch(layer: Layer) -> bytes:
-    # Not huggingface_hub: it brings two pytest plugins, which would slow every pytest start in the project.
-    import requests
+    from pytest_biasgate.vgg import hub
 
-    url = f"{os.environ.get('HF_ENDPOINT', 'https://huggingface.co')}/{REPOSITORY}/resolve/{REVISION}/model.safetensors"
-    size = 4 * layer.outputs * (1 + 9 * layer.inputs)
-    wanted = {"Range": f"bytes={layer.offset}-{layer.offset + size - 1}"}
     try:
-        if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on"):
-            raise ConnectionError("HF_HUB_OFFLINE is set")
-        with requests.get(url, headers=wanted, timeout=30, stream=True) as response:
-            response.raise_for_status()
-            content = response.content if response.status_code == 206 else b""  # never the whole 553 MB
+        content = hub.fetch(f"{REPOSITORY}/resolve/{REVISION}/model.safetensors", layer.offset, layer.size)
         if hashlib.sha256(content).hexdigest() != layer.sha256:
             raise ConnectionError("wrong checksum")
-    except OSError as error:
+    except ConnectionError as error:
         raise BiasgateError(
-            f"The ImageNet weights could not be fetched ({str(error)[:120]}). Download "
+            f"The ImageNet weights could not be fetched ({error}). Download "
             f"model.safetensors from huggingface.co/{REPOSITORY} elsewhere and pass --biasgate-weights=FILE, "
             "or choose --biasgate-weights=random, which misses faint faults."
         ) from None
