@@ -53,16 +53,17 @@ runs:
     - id: install
       name: Install the plugin
       shell: bash
-      working-directory: ${{ runner.temp }} # away from the project's own uv settings
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
         NAME: ${{ inputs.name }}
       run: |
         # On a self-hosted runner, this Python needs to be told where its own library is.
         export LD_LIBRARY_PATH=${PYTHON%/*}/../lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+        cd "$RUNNER_TEMP" # away from the project's own uv settings
         "$PYTHON" -m venv biasgate-venv
-        biasgate-venv/bin/python -m pip install --quiet uv
-        biasgate-venv/bin/python -m uv pip install --quiet "${GITHUB_ACTION_PATH}[dicom]" pytest-xdist
+        python=$PWD/biasgate-venv/bin/python
+        "$python" -m pip install --quiet uv
+        "$python" -m uv pip install --quiet --python "$python" "${GITHUB_ACTION_PATH}[dicom]" pytest-xdist
         # A cache is found by the start of its key. As hashes, no name is the start of another.
         digest=$("$PYTHON" -c 'import hashlib, os; print(hashlib.sha256(os.environb[b"NAME"]).hexdigest())')
         echo "cache-prefix=biasgate-v2-$RUNNER_OS-$digest" >>"$GITHUB_OUTPUT"

@@ -97,8 +97,8 @@ def install(extras: list[str]) -> None:
     if not extras:
         return
     plugin = f"{os.environ['GITHUB_ACTION_PATH']}[{','.join(extras)}]"
-    # In TEMP, uv does not meet the project's own settings.
-    if subprocess.call([sys.executable, "-m", "uv", "pip", "install", "--quiet", plugin], cwd=TEMP):
+    command = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--python", sys.executable, plugin]
+    if subprocess.call(command, cwd=TEMP):  # away from the project's own uv settings
         sys.exit(f"The plugin's extras could not be installed: {', '.join(extras)}.")
 
 

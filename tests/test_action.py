@@ -51,6 +51,7 @@ class Job:
         variables |= {name: values[expression(text)] for name, text in step["env"].items()} | {
             "RUNNER_TEMP": str(self.temp),
             "RUNNER_OS": "Linux",
+            "UV_PYTHON": str(self.temp / "the-jobs-own-python"),
             "GITHUB_ACTIONS": "true",
             "GITHUB_ACTION_PATH": str(PROJECT),
             "GITHUB_OUTPUT": str(self.temp / "output"),
@@ -219,7 +220,8 @@ def test_the_extras_that_the_settings_need_are_asked_of_uv(job, tmp_path, inputs
     (tmp_path / "tables" / "train.parquet").touch()
     (tmp_path / "uv.py").write_text("import sys\nprint(*sys.argv[1:])\nsys.exit(1)")
     done, output, _ = job.run(tmp_path, variables={"PYTHONPATH": str(tmp_path)}, **inputs)
-    assert (done.returncode, done.stdout, output) == (1, f"pip install --quiet {PROJECT}[{extras}]\n", "")
+    assert done.stdout == f"pip install --quiet --python {job.python} {PROJECT}[{extras}]\n"
+    assert (done.returncode, output) == (1, "")
 
 
 def test_a_plain_run_installs_nothing_large(job, clean, tmp_path):

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from repository import commit, git
-from scenes import shots, write_dataset, write_images
+from scenes import shots, write_images
 
 from pytest_biasgate import load_dataset
 from pytest_biasgate.sampling.history import file_at_revision, new_paths
