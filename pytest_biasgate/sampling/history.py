@@ -38,7 +38,10 @@ def _unchanged_since_revision(root: Path, paths: set[str], revision: Revision) -
         raise BiasgateError(
             "`since` is neither a file nor a revision that git knows here. In a shallow clone, fetch it first."
         )
-    return {path for path in paths if revision.is_unchanged(root / path)}
+    places = {path: os.path.split(path) for path in paths}
+    folders = {folder for folder, _ in places.values()}
+    unchanged = {folder: revision.unchanged_in(root / folder) for folder in folders}
+    return {path for path, (folder, name) in places.items() if name in unchanged[folder]}
 
 
 def _unchanged_since_list(root: Path, paths: set[str], listing: Path) -> set[str]:

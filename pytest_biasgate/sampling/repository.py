@@ -65,14 +65,20 @@ class Revision:
             top = _superproject(top)
         return top is not None
 
-    def is_unchanged(self, file: Path) -> bool:
-        """The file, and every link on the way to it, is as it was."""
-        folder = self._old_folder(file.parent)
-        if folder is None:
-            return False
-        file = folder / file.name
-        if not file.is_symlink():
-            return self._is_kept(file)
+    def unchanged_in(self, folder: Path) -> set[str]:
+        """The names of its files that are as they were, with every link on the way to them."""
+        real = self._old_folder(folder)
+        if real is None or not real.is_dir():
+            return set()
+        repository = self.repository(real)
+        kept = repository.unchanged if repository else set()
+
+        def is_unchanged(file: os.DirEntry[str]) -> bool:
+            return self._is_unchanged_link(Path(file)) if file.is_symlink() else file.path in kept
+
+        return {file.name for file in os.scandir(real) if is_unchanged(file)}
+
+    def _is_unchanged_link(self, file: Path) -> bool:
         *links, target = _chain(file)
         if any(map(self._is_changed, (*links, target))):
             return False
