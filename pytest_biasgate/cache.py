@@ -49,7 +49,7 @@ def code_key() -> str:
     """Changes with this package's files and with the libraries that touch pixels or figures."""
     files = sorted(path for path in Path(__file__).parent.rglob("*.*") if "__pycache__" not in path.parts)
     source = b"".join(path.read_bytes() for path in files)
-    libraries = ("numpy", "scipy", "pillow", "opencv-python-headless", "PyWavelets")
+    libraries = ("numpy", "scipy", "pillow", "opencv-python-headless", "PyWavelets", "tifffile")
     codecs = [name for name in ("libjpeg", "openjpeg", "jpeg_ls", "gdcm", "imagecodecs") if find_spec(name)]
     return key_of("code", hashlib.sha256(source).hexdigest(), *map(version, libraries), codecs)
 
