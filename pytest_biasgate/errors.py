@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal
 
 
 def hidden(name: str) -> str:
@@ -12,10 +13,12 @@ def hidden(name: str) -> str:
 
 @dataclass(frozen=True)
 class Skipped:
-    """A file that was left out, and why."""
+    """A file, folder or row that was left out, and why."""
 
     path: str
     reason: str
+    label: str = ""  # its class, where that is known
+    stake: Literal["nothing", "image", "class"] = "nothing"  # the most that the listing may have lost with it
 
 
 class BiasgateError(Exception):

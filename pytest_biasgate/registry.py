@@ -13,9 +13,7 @@ from pytest_biasgate.probes.catalogue import Catalogue
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources import loaders
 from pytest_biasgate.sources.dataset import Dataset
-from pytest_biasgate.sources.folders import grouped_by_pattern
-
-_EXCLUDE_HINT = "Check the spelling, and repeat the setting for each glob."
+from pytest_biasgate.sources.preparation import prepared
 
 
 class Registry(pluggy.PluginManager):
@@ -41,17 +39,9 @@ class Registry(pluggy.PluginManager):
     def load(self, source: object, settings: Settings) -> Dataset:
         if isinstance(source, str | PathLike):
             source = settings.updated({"dataset": Path(source)}).dataset[0]
-        if not isinstance(dataset := source, Dataset):
-            dataset = self.hook.pytest_biasgate_load_dataset(source=source, settings=settings)
-        assert isinstance(dataset, Dataset)
+        if isinstance(source, Dataset):
+            return prepared(source, settings, is_fresh=False)
+        dataset: Dataset = self.hook.pytest_biasgate_load_dataset(source=source, settings=settings)
         if isinstance(source, Path):
             dataset = replace(dataset, source=source)
-        dataset = dataset.with_one_spelling().without(settings.exclude)
-        if idle := [glob for glob in settings.exclude if glob not in dataset.matched_globs]:
-            named = f"{len(idle)} of its globs" if settings.redact_paths else ", ".join(map(repr, idle))
-            note = f"exclude leaves nothing out for {named}. {_EXCLUDE_HINT}"
-            if note not in dataset.notes:  # the fixtures load a dataset that was loaded before
-                dataset = replace(dataset, notes=(*dataset.notes, note))
-        if settings.group and not any(entry.group for entry in dataset.entries):
-            dataset = grouped_by_pattern(dataset, settings.group)
-        return dataset
+        return prepared(dataset, settings, is_fresh=True)

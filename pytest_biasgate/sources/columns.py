@@ -7,8 +7,8 @@ from typing import Any
 from pytest_biasgate.errors import BiasgateError, Skipped
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.dataset import Entry
-from pytest_biasgate.sources.labels import several_labels, split_named, text_of
-from pytest_biasgate.sources.tables import plain_name
+from pytest_biasgate.sources.labels import ClassName, is_na, several_labels, split_named, text_of, text_unless_na
+from pytest_biasgate.sources.reasons import NO_LABEL, NO_PATH
 
 # The first name of each is taken even when others are there too.
 _USUAL_NAMES = {
@@ -17,64 +17,76 @@ _USUAL_NAMES = {
     "group": "group groupid patient patientid subject subjectid session sessionid",
     "split_column": "split set subset partition",
 }
+_MOST_COLUMNS_SHOWN = 30
 
 
 def names_images(column: str, settings: Settings) -> bool:
-    return plain_name(column) in _wanted("path_column", settings)
+    return _plain_name(column) in _wanted("path_column", settings)
 
 
 def find_column(role: str, columns: Collection[str], settings: Settings) -> str | None:
     """The column for a role, where `role` is also the setting that can name it."""
-    wanted, setting = _wanted(role, settings), role.replace("_", "-")
-    found = [column for name in wanted for column in columns if plain_name(column) == name]
-    if getattr(settings, role) in found:
-        return str(getattr(settings, role))
-    if len(found) > 1 and role != "path_column" and plain_name(found[0]) != wanted[0]:
+    given, wanted, setting = getattr(settings, role), _wanted(role, settings), role.replace("_", "-")
+    found = [column for name in wanted for column in columns if _plain_name(column) == name]
+    if given in found:
+        return str(given)
+    if len(found) > 1 and role != "path_column" and _plain_name(found[0]) != wanted[0]:
         raise BiasgateError(
             f"The columns {found[0]!r} and {found[1]!r} could both be the {setting}. "
             f"Pick one with --biasgate-{setting}=COLUMN."
         )
-    if not found and (role in ("path_column", "label") or (role == "split_column" and settings.split_column)):
-        # A table with no header has a file name here, and error messages are not redacted.
-        shown = [repr(column) for column in columns if not re.search(r"[./\\]", column)][:30]
-        raise BiasgateError(
-            f"The table has no {(getattr(settings, role) or wanted[0])!r} column; its header row has "
-            f"{', '.join(shown) or 'no names'}. Pick one with --biasgate-{setting}=COLUMN."
-        )
-    return found[0] if found else None
+    if found:
+        return found[0]
+    if role == "group" or (role == "split_column" and not given):  # a group may be a pattern
+        return None
+    # In a table with no header, these are the cells of the first row.
+    header = ", ".join([repr(settings.shown(column)) for column in columns][:_MOST_COLUMNS_SHOWN])
+    raise BiasgateError(
+        f"The table has no {settings.shown(given) if given else wanted[0]!r} column; its header row has "
+        f"{header or 'no names'}. Pick one with --biasgate-{setting}=COLUMN."
+    )
 
 
 def _wanted(role: str, settings: Settings) -> list[str]:
     given = getattr(settings, role)
-    return [plain_name(given)] if given else _USUAL_NAMES[role].split()
+    return [_plain_name(given)] if given else _USUAL_NAMES[role].split()
+
+
+def _plain_name(column: str) -> str:
+    """A column's name, less the case, padding and punctuation that people vary."""
+    return re.sub(r"[\W_]+", "", column).casefold()
 
 
 def read_entries(
     paths: Sequence[str], columns: Collection[str], values_of: Callable[[str], Sequence[Any]], settings: Settings
 ) -> tuple[list[Entry], list[Skipped]]:
-    """One entry for each labelled image, and the images that have no label."""
+    """Each row, as an entry or as the reason that it is not one."""
 
-    def texts(role: str) -> list[str]:
+    def values(role: str) -> Sequence[Any]:
         column = find_column(role, columns, settings)
-        return [text_of(value) for value in values_of(column)] if column else [""] * len(paths)
+        return values_of(column) if column else [None] * len(paths)
 
-    labels, groups, splits = texts("label"), texts("group"), texts("split_column")
-    _refuse_joined_labels(set(labels))
-    entries: dict[str, Entry] = {}
-    skipped = []
-    for row, (path, label, group, split) in enumerate(zip(paths, labels, groups, splits, strict=True), 1):
-        if not path or not label:
-            skipped += [Skipped(path or f"row {row}", "no label" if path else "no path")] if path or label else []
-            continue
-        first = entries.setdefault(path, Entry(path, label, group.casefold() or None, split_named(split)))
-        if first.label.casefold() != label.casefold():
-            evidence = Skipped(path, f"both {first.label!r} and {label!r}")
-            raise BiasgateError(several_labels("one path on several rows"), [evidence])
-    return list(entries.values()), skipped
+    entries, skipped = [], []
+    rows = zip(paths, values("label"), values("group"), values("split_column"), strict=True)
+    for number, (path, value, group, split) in enumerate(rows, 1):
+        label = text_of(value)
+        is_unlabelled = not label or (is_na(label) and settings.na_labels != "class" and type(value) is not ClassName)
+        if not path and is_unlabelled:
+            skipped.append(Skipped(f"row {number}", NO_PATH))
+        elif not path:
+            skipped.append(Skipped(f"row {number}", NO_PATH, label, "image"))
+        elif is_unlabelled:
+            may_be_class = label and not settings.na_labels
+            skipped.append(Skipped(path, NO_LABEL, label, "image" if may_be_class else "nothing"))
+        else:
+            entries.append(Entry(path, label, text_unless_na(group).casefold() or None, split_named(text_of(split))))
+    _refuse_joined_labels({entry.label for entry in entries}, settings)
+    return entries, skipped
 
 
-def _refuse_joined_labels(labels: set[str]) -> None:
+def _refuse_joined_labels(labels: set[str], settings: Settings) -> None:
     for label in sorted(labels):
         parts = [part.strip(" []'\"") for part in re.split(r"[|;,]", label)]
-        if len(parts) > 1 and (label[0] == "[" or labels.issuperset(parts)) and all(parts):
-            raise BiasgateError(several_labels(repr(label)))
+        is_list = label.startswith("[") or labels.issuperset(parts)
+        if len(parts) > 1 and all(parts) and is_list:
+            raise BiasgateError(several_labels(repr(settings.shown(label))))

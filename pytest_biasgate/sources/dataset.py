@@ -2,28 +2,35 @@
 
 from __future__ import annotations
 
-import functools
 import os
-import re
-import unicodedata
+import stat
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from fnmatch import translate
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from pytest_biasgate.errors import BiasgateError, Skipped
 from pytest_biasgate.images.picture import Content, Unreadable
-from pytest_biasgate.sources.labels import split_named, text_of
+from pytest_biasgate.sources.exclusion import matcher
+from pytest_biasgate.sources.labels import spelling_key, split_named, text_of, text_unless_na
+from pytest_biasgate.sources.reasons import NO_LABEL, SPECIAL
 
 MAX_FILE_BYTES = 10**9
 
 
 class Entry(NamedTuple):
-    """One image. `path` is relative to the dataset, or just a name where there is no file."""
+    """One labelled image.
+
+    Attributes:
+        path: Where it lies below the dataset's root, with `/` between parts. With no file, a name such as `#12`.
+        label: The name of its class.
+        group: The patient, session or video that it shares with other images. A group is never both trained on
+            and scored.
+        split: `train`, `val` or `test`, if the dataset has splits.
+    """
 
     path: str
     label: str
@@ -31,6 +38,7 @@ class Entry(NamedTuple):
     split: str | None = None
 
 
+_Item = TypeVar("_Item", Entry, Skipped)
 Read = Callable[[Entry], Content]
 # Told which entries will be read, so that a source that is slow to seek can fetch them in one pass.
 Reader = Callable[[Sequence[Entry]], Read]
@@ -38,6 +46,24 @@ Reader = Callable[[Sequence[Entry]], Read]
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """A labelled list of images, none of which is opened until it is sampled.
+
+    Get one from `load_dataset`, `Dataset.from_files` or `Dataset.from_arrays`. Each file or row of the source ends
+    as one of `entries`, as one of `skipped`, or in the count `excluded`.
+
+    Attributes:
+        name: What reports and the baseline call it.
+        entries: The images that can be sampled.
+        reader: Takes the sampled entries, and returns a function from each to its file's bytes or its pixels.
+        root: The folder where the entries' paths start, if they are files.
+        skipped: The files and rows that were left out, each with its reason.
+        notes: What the report should say about how the source was read.
+        source: The folder or manifest that it was loaded from.
+        excluded: How many files and rows `exclude` left out.
+        matched_globs: The globs that left something out.
+        loaded_with: The settings that chose its labels, groups and splits.
+    """
+
     name: str
     entries: Sequence[Entry] = field(repr=False)
     reader: Reader = field(repr=False)
@@ -45,7 +71,9 @@ class Dataset:
     skipped: tuple[Skipped, ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = field(default=(), repr=False)
     source: Path | None = field(default=None, repr=False)
-    matched_globs: frozenset[str] = field(default=frozenset(), repr=False)  # those that left something out
+    matched_globs: frozenset[str] = field(default=frozenset(), repr=False)
+    loaded_with: Mapping[str, str] = field(default_factory=dict, repr=False)
+    excluded: int = field(default=0, repr=False)
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -57,16 +85,10 @@ class Dataset:
 
     @classmethod
     def from_files(cls, root: Path, entries: Iterable[Entry], name: str | None = None) -> Dataset:
-        """The images at each entry's path below `root`."""
+        """The images at each entry's path below `root`. The dataset is named after `root` by default."""
 
         def read(entry: Entry) -> bytes:
-            try:
-                with open(os.path.join(root, entry.path), "rb", buffering=0) as file:  # noqa: PTH118, PTH123 (slower)
-                    if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
-                        raise Unreadable(f"over the limit of {MAX_FILE_BYTES // 10**9} GB")
-                    return file.readall()
-            except (OSError, ValueError) as error:
-                raise Unreadable("missing" if isinstance(error, FileNotFoundError) else "cannot be read") from None
+            return _read_file(os.path.join(root, entry.path))  # noqa: PTH118 (Path is slower)
 
         return cls(name or root.name, list(entries), lambda _: read, root)
 
@@ -74,7 +96,10 @@ class Dataset:
     def from_arrays(
         cls, images: Any, labels: Any, groups: Any = None, splits: Any = None, name: str = "arrays"
     ) -> Dataset:
-        """Images that are indexed by position: integer or float, grey or colour, channels first or last."""
+        """Images that are indexed by position: integer or float, grey or colour, channels first or last.
+
+        `labels`, `groups` and `splits` hold one value for each image. A label is a name, a number or a one-hot row.
+        """
         entries = numbered(len(images), labels, groups, splits)
         return cls(name, entries, lambda _: lambda entry: np.asarray(images[row_of(entry)]))
 
@@ -82,60 +107,78 @@ class Dataset:
         """Leave out what a glob matches: a class, a path, or any folder or file name along a path."""
         if not globs:
             return self
-        kept: list[Entry] = []
-        dropped: list[Entry] = []
-        is_excluded = _matcher(globs)
-        for entry in self.entries:
-            (dropped if is_excluded(entry) else kept).append(entry)
-        skipped = tuple(file for file in self.skipped if not is_excluded(Entry(file.path, "")))
-        dropped += (Entry(file.path, "") for file in set(self.skipped) - set(skipped))
-        matched = {glob for glob in globs if any(map(_matcher([glob]), dropped))}
-        return replace(self, entries=kept, skipped=skipped, matched_globs=self.matched_globs | matched)
+        is_excluded = matcher(globs)
+        dropped: list[Entry | Skipped] = []
+
+        def kept(items: Iterable[_Item]) -> Iterator[_Item]:
+            for item in items:
+                if is_excluded(item.path, item.label):
+                    dropped.append(item)
+                else:
+                    yield item
+
+        def drops_any(glob: str) -> bool:
+            matches = matcher([glob])
+            return any(matches(item.path, item.label) for item in dropped)
+
+        entries, skipped = list(kept(self.entries)), tuple(kept(self.skipped))
+        matched = self.matched_globs.union(filter(drops_any, globs))
+        excluded = self.excluded + len(dropped)
+        return replace(self, entries=entries, skipped=skipped, excluded=excluded, matched_globs=matched)
 
     def with_one_spelling(self) -> Dataset:
         """Merge classes that differ only in letter case or Unicode form. Single letters keep their case."""
-        spelling: dict[str, str] = {}
+        commonest_first = [label for label, _ in Counter(self.classes).most_common()]
+        lost_labels = sorted({file.label for file in self.skipped if file.reason != NO_LABEL})
+        usual_spellings: dict[str, str] = {}
         merged = {}
-        for label, _ in Counter(self.classes).most_common():
-            plain = unicodedata.normalize("NFC", label)
-            if (usual := spelling.setdefault(plain.casefold() if len(plain) > 1 else plain, label)) != label:
+        for label in (*commonest_first, *lost_labels):
+            usual = usual_spellings.setdefault(spelling_key(label), label)
+            if usual != label:
                 merged[label] = usual
         if not merged:
             return self
         entries = [entry._replace(label=merged.get(entry.label, entry.label)) for entry in self.entries]
+        skipped = tuple(replace(file, label=merged.get(file.label, file.label)) for file in self.skipped)
         pairs = ", ".join(f"{label!r} as {usual!r}" for label, usual in list(merged.items())[:3])
-        return replace(self, entries=entries, notes=(*self.notes, f"Labels were merged by spelling: {pairs}."))
+        return replace(self, entries=entries, skipped=skipped).noting(f"Labels were merged by spelling: {pairs}.")
+
+    def noting(self, note: str) -> Dataset:
+        """With `note` among its notes, once."""
+        return self if note in self.notes else replace(self, notes=(*self.notes, note))
 
 
-def _matcher(globs: Sequence[str]) -> Callable[[Entry], bool]:
-    patterns = (translate(glob.replace("\\", "/").removeprefix("./").rstrip("/")) for glob in globs)
-    matches = re.compile("|".join(patterns)).match
-
-    @functools.cache
-    def matches_class(label: str) -> bool:
-        return label in globs or bool(label and matches(label))
-
-    def matches_path(path: str) -> bool:
-        folder, slash, name = path.rpartition("/")
-        return bool(matches(name) or (slash and (matches(path) or matches_folder(folder))))
-
-    matches_folder = functools.cache(matches_path)
-    return lambda entry: matches_class(entry.label) or matches_path(entry.path)
+def _read_file(path: str) -> bytes:
+    try:
+        status = os.stat(path)  # noqa: PTH116
+        if not stat.S_ISREG(status.st_mode):  # a pipe or a device might never end
+            raise Unreadable(SPECIAL)
+        if status.st_size > MAX_FILE_BYTES:
+            raise Unreadable(f"over the limit of {MAX_FILE_BYTES // 10**9} GB")
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            return file.readall()
+    except FileNotFoundError:
+        raise Unreadable("missing") from None
+    except (OSError, ValueError):
+        raise Unreadable("cannot be read") from None
 
 
 def numbered(count: int, labels: Any, groups: Any = None, splits: Any = None) -> list[Entry]:
     """Entries for images that have a position and no file."""
-    columns = []
-    for name, values in (("labels", labels), ("groups", groups), ("splits", splits)):
-        columns.append([""] * count if values is None else [text_of(value) for value in values])
-        if len(columns[-1]) != count:
-            raise BiasgateError(f"There are {count} images but {len(columns[-1])} {name}.")
-    if "" in columns[0]:
-        raise BiasgateError(f"Image {columns[0].index('')} has no label.")
-    return [
-        Entry(f"#{row}", label, group or None, split_named(split))
-        for row, (label, group, split) in enumerate(zip(*columns, strict=True))
-    ]
+
+    def column(name: str, values: Any) -> list[Any]:
+        listed = [None] * count if values is None else list(values)
+        if len(listed) != count:
+            raise BiasgateError(f"There are {count} images but {len(listed)} {name}.")
+        return listed
+
+    entries = []
+    rows = zip(column("labels", labels), column("groups", groups), column("splits", splits), strict=True)
+    for row, (value, group, split) in enumerate(rows):
+        if not (label := text_of(value)):
+            raise BiasgateError(f"Image {row} has no label.")
+        entries.append(Entry(f"#{row}", label, text_unless_na(group) or None, split_named(text_of(split))))
+    return entries
 
 
 def row_of(entry: Entry) -> int:

@@ -1,6 +1,8 @@
 """Labels, groups and splits as people and their tools write them."""
 
 import re
+import unicodedata
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pytest_biasgate.errors import BiasgateError
@@ -11,7 +13,12 @@ _SPLIT = re.compile(
     re.IGNORECASE,
 )
 # What R, pandas, databases and spreadsheets write for a missing value.
-_MISSING = re.compile(r"NA|<NA>|#?N/A|n/a|NaN|nan|NULL|null|#[A-Z/0]+[!?]")
+_NA = re.compile(r"NA|<NA>|#?N/A|n/a|NaN|nan|NULL|null|#[A-Z/0]+[!?]")
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+
+
+class ClassName(str):
+    """A label that its source declares as a class, even if it reads like a missing value."""
 
 
 def split_named(name: str) -> str | None:
@@ -21,20 +28,51 @@ def split_named(name: str) -> str | None:
 
 
 def text_of(value: Any) -> str:
-    """A label, group or split as text; empty if it is missing."""
-    value = value.tolist() if hasattr(value, "tolist") else value
+    """A label, group or split as text; empty if there is no value."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
     if isinstance(value, list | tuple):
-        if len(value) > 1 and sorted(value) == [0] * (len(value) - 1) + [1]:
-            return str(value.index(1))
-        if len(value) > 1:
-            raise BiasgateError(several_labels("a list of labels"))
-        return text_of(value[0]) if value else ""
-    if value is None or value != value:
+        return _text_of_list(value)
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    text = str(value).strip()
+    if not isinstance(value, str) and text in ("None", "nan", "NaN", "<NA>", "NaT"):
         return ""
-    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
-    if _MISSING.fullmatch(text.strip()):
-        return ""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", text.strip())
+    whole = _WHOLE_NUMBER.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def _text_of_list(values: Sequence[Any]) -> str:
+    if len(values) <= 1:
+        return text_of(values[0]) if values else ""
+    if not is_one_hot(values):
+        raise BiasgateError(several_labels("a list of labels"))
+    return str(values.index(1))
+
+
+def is_one_hot(values: Sequence[Any]) -> bool:
+    return values.count(1) == 1 and values.count(0) == len(values) - 1
+
+
+def is_na(text: str) -> bool:
+    return bool(_NA.fullmatch(text))
+
+
+def text_unless_na(value: Any) -> str:
+    text = text_of(value)
+    return "" if is_na(text) else text
+
+
+def named(labels: Iterable[Any], names: Iterable[Any] | None) -> list[str]:
+    """Labels as text, with each class's name in place of its number."""
+    by_number = {} if names is None else {str(number): str(name) for number, name in enumerate(names)}
+    return [by_number.get(text, text) for text in map(text_of, labels)]
+
+
+def spelling_key(label: str) -> str:
+    """The same for all spellings of a class. Single letters keep their case."""
+    plain = unicodedata.normalize("NFC", label)
+    return plain.casefold() if len(plain) > 1 else plain
 
 
 def several_labels(evidence: str) -> str:

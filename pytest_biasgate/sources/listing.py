@@ -1,67 +1,103 @@
 """Find the image files below a folder, opening as few as possible."""
 
+import errno
 import os
+import stat
 from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from pytest_biasgate.errors import BiasgateError, Skipped
+from pytest_biasgate.errors import Skipped
 from pytest_biasgate.images.decoding import looks_like_image
 from pytest_biasgate.images.signatures import NOT_AN_IMAGE
+from pytest_biasgate.sources.file_names import IMAGE_SUFFIXES, STUB, claims_to_be_image, folder_of, lineage, suffix_of
+from pytest_biasgate.sources.reasons import DANGLING, LOOP, NOT_PULLED, SPECIAL, UNLISTABLE
 
 _CLUTTER = frozenset({"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"})
-# A file that claims to be an image counts as broken if it cannot be read, even in a format that is not supported.
-_IMAGE_SUFFIXES = frozenset(
-    "jpg jpeg jpe jfif png gif bmp tif tiff webp pgm ppm pbm pnm avif jp2 dcm dicom heic heif jxl".split()  # noqa: SIM905
-)
 _FILES_TRIED_PER_SUFFIX = 8
 
 
-def suffix_of(path: str) -> str:
-    _, dot, suffix = path.rpartition(".")
-    return suffix.lower() if dot and "/" not in suffix and not suffix.isdigit() else ""
+@dataclass
+class Listing:
+    """What lies below a folder, by relative path, less hidden files and system clutter."""
+
+    files: list[str] = field(default_factory=list)  # opening one of these cannot hang
+    folders: list[str] = field(default_factory=list)
+    unusable: list[Skipped] = field(default_factory=list)
 
 
-def claims_to_be_image(path: str) -> bool:
-    return suffix_of(path) in _IMAGE_SUFFIXES
-
-
-def walk(root: Path) -> tuple[list[str], list[str]]:
-    """Relative paths of the files and of the folders below `root`, less hidden files and system clutter."""
-    files: list[str] = []
-    folders: list[str] = []
+def walk(root: Path) -> Listing:
+    listing = Listing()
 
     def visit(prefix: str, ancestors: frozenset[Path]) -> None:
-        folder = (root / prefix).resolve()
-        if folder in ancestors:  # a link back up the tree
+        path, folder = prefix.removesuffix("/"), (root / prefix).resolve()
+        if folder in ancestors:
+            listing.unusable.append(Skipped(path, LOOP))
             return
-        folders.append(prefix[:-1])
         try:
             with os.scandir(folder) as children:
                 for child in children:
                     if child.name[0] == "." or child.name.lower() in _CLUTTER:
                         continue
                     if child.is_file(follow_symlinks=False):
-                        files.append(prefix + child.name)
-                    elif os.path.isdir(child):  # noqa: PTH112
-                        visit(f"{prefix}{child.name}/", ancestors | {folder})
-                    elif child.is_symlink():
-                        files.append(prefix + child.name)
+                        listing.files.append(prefix + child.name)
+                    else:
+                        follow(child, prefix + child.name, ancestors | {folder})
+        except OSError:
+            listing.unusable.append(Skipped(path or ".", UNLISTABLE))
+            return
+        if path:
+            listing.folders.append(path)
+
+    def follow(child: os.DirEntry[str], path: str, ancestors: frozenset[Path]) -> None:
+        try:
+            mode = child.stat().st_mode
         except OSError as error:
-            unlisted = Skipped(prefix or ".", str(error.strerror))
-            raise BiasgateError("A folder of the dataset cannot be listed.", [unlisted]) from None
+            if claims_to_be_image(path):  # it is reported as missing when it is read
+                listing.files.append(path)
+            else:
+                listing.unusable.append(Skipped(path, LOOP if error.errno == errno.ELOOP else DANGLING))
+            return
+        if stat.S_ISDIR(mode):
+            visit(f"{path}/", ancestors)
+        elif stat.S_ISREG(mode):
+            listing.files.append(path)
+        else:
+            listing.unusable.append(Skipped(path, SPECIAL))
 
     visit("", frozenset(root.resolve().parents))
-    return files, sorted(folders[1:])
+    _set_stubs_aside(listing)
+    listing.folders.sort()
+    listing.unusable.sort(key=lambda file: file.path)
+    return listing
 
 
-def sort_images(root: Path, files: list[str]) -> tuple[list[str], list[Skipped]]:
+def _set_stubs_aside(listing: Listing) -> None:
+    """A DVC stub stands for the file or folder of its name, so it matters only when that is not there."""
+    stubs = [path for path in listing.files if path.endswith(STUB)]
+    if not stubs:
+        return
+    present = {*listing.files, *(file.path for file in listing.unusable)}
+    present |= filled_folders(present)
+    listing.files = [path for path in listing.files if not path.endswith(STUB)]
+    for stub in stubs:
+        listing.unusable.append(Skipped(stub, NOT_AN_IMAGE if stub.removesuffix(STUB) in present else NOT_PULLED))
+
+
+def filled_folders(paths: Iterable[str]) -> set[str]:
+    """The folders that have one of `paths` somewhere below them."""
+    return {above for folder in set(map(folder_of, paths)) for above in lineage(folder)}
+
+
+def sort_images(root: Path, files: Iterable[str]) -> tuple[list[str], list[Skipped]]:
     """Part the images from the other files. An unusual suffix is judged by the content of a few files."""
     by_suffix = defaultdict(list)
     for path in files:
         by_suffix[suffix_of(path)].append(path)
     images, others = [], []
     for suffix, paths in by_suffix.items():
-        if suffix in _IMAGE_SUFFIXES or _holds_images(root, paths):
+        if suffix in IMAGE_SUFFIXES or _holds_images(root, paths):
             images += paths
         else:
             others += paths
@@ -69,5 +105,5 @@ def sort_images(root: Path, files: list[str]) -> tuple[list[str], list[Skipped]]
 
 
 def _holds_images(root: Path, paths: list[str]) -> bool:
-    spread = sorted(paths)[:: max(1, len(paths) // _FILES_TRIED_PER_SUFFIX)]
-    return any(looks_like_image(root / path) for path in spread)
+    step = max(1, len(paths) // _FILES_TRIED_PER_SUFFIX)
+    return any(looks_like_image(root / path) for path in sorted(paths)[::step])

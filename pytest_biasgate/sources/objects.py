@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +11,37 @@ from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.images.decoding import in_colour
 from pytest_biasgate.images.picture import Content
 from pytest_biasgate.settings import Settings
-from pytest_biasgate.sources.columns import find_column, read_entries
+from pytest_biasgate.sources.columns import find_column, names_images, read_entries
 from pytest_biasgate.sources.dataset import Dataset, Entry, numbered, row_of
-from pytest_biasgate.sources.labels import split_named, text_of
+from pytest_biasgate.sources.indexable import labels_of
+from pytest_biasgate.sources.labels import is_one_hot, named, split_named
+from pytest_biasgate.sources.minus_one import without_minus_one
 from pytest_biasgate.sources.parquet import class_names
 from pytest_biasgate.sources.spool import Spool
+from pytest_biasgate.sources.unused import noting_unused
+
+# How much is read from a tf.data dataset of unknown length before it is taken for endless.
+MOST_STREAMED_IMAGES = 500_000
+MOST_STREAMED_BYTES = 10 * 10**9
+_MOST_CHANNELS = 4
 
 
 def load_object(source: Any, settings: Settings) -> Dataset:
+    dataset = _load(source, settings)
+    parts = source.values() if isinstance(source, Mapping) else [source]
+    return without_minus_one(dataset, settings) if any(map(_is_hugging_face, parts)) else dataset
+
+
+def _is_hugging_face(source: Any) -> bool:
+    return hasattr(source, "column_names") and hasattr(source, "__len__")
+
+
+def _load(source: Any, settings: Settings) -> Dataset:
     if isinstance(source, Mapping):
         return _load_splits(source, settings)
     if hasattr(source, "as_numpy_iterator"):
         return _load_tf_data(source, settings)
-    if hasattr(source, "column_names") and hasattr(source, "__len__"):
+    if _is_hugging_face(source):
         return _load_hugging_face(source, settings)
     if hasattr(source, "__getitem__") and hasattr(source, "__len__"):
         return _load_indexable(source, settings)
@@ -35,33 +52,43 @@ def load_object(source: Any, settings: Settings) -> Dataset:
 
 
 def _load_splits(splits: Mapping[str, Any], settings: Settings) -> Dataset:
-    parts = {str(name): load_object(source, settings) for name, source in splits.items()}
-    origins = {
-        entry._replace(path=f"{name}/{entry.path}", split=split_named(name)): (name, entry)
+    parts = {str(name): _load(source, settings) for name, source in splits.items()}
+    entries = [
+        entry._replace(path=f"{name}/{entry.path}", split=split_named(name) or entry.split)
         for name, part in parts.items()
         for entry in part.entries
-    }
-    by_path = {entry.path: origin for entry, origin in origins.items()}
+    ]
+    skipped = [replace(file, path=f"{name}/{file.path}") for name, part in parts.items() for file in part.skipped]
+    notes = dict.fromkeys(note for part in parts.values() for note in part.notes)
 
     def contents(sample: Sequence[Entry]) -> Iterator[tuple[str, Content]]:
+        sampled = {entry.path for entry in sample}
         for name, part in parts.items():
-            wanted = {entry.path: by_path[entry.path][1] for entry in sample if by_path[entry.path][0] == name}
-            read = part.reader(list(wanted.values()))
-            yield from ((path, read(entry)) for path, entry in wanted.items())
+            wanted = [entry for entry in part.entries if f"{name}/{entry.path}" in sampled]
+            read = part.reader(wanted)
+            for entry in wanted:
+                yield f"{name}/{entry.path}", read(entry)
 
-    return Dataset("dataset", list(origins), lambda sample: Spool(contents(sample)))
+    def reader(sample: Sequence[Entry]) -> Spool:
+        return Spool(contents(sample))
+
+    return Dataset("dataset", entries, reader, skipped=tuple(skipped), notes=tuple(notes))
 
 
 def _load_indexable(source: Any, settings: Settings) -> Dataset:
-    targets = getattr(source, "targets", None)  # torchvision's way to give labels without decoding
-    if targets is None or len(targets) != len(source):
-        targets = [_pair(source[row], settings)[1] for row in range(len(source))]
-    entries = numbered(len(source), _named(targets, getattr(source, "classes", None)))
+    entries = numbered(len(source), labels_of(source, lambda row: _pair(source[row], settings)[1]))
 
     def reader(sample: Sequence[Entry]) -> Spool:
         return Spool((entry.path, _content(_pair(source[row_of(entry)], settings)[0])) for entry in sample)
 
-    return Dataset("dataset", entries, reader)
+    return _noting_unused_columns(Dataset("dataset", entries, reader), source[0] if entries else None, settings)
+
+
+def _noting_unused_columns(dataset: Dataset, item: Any, settings: Settings) -> Dataset:
+    unused = ["split_column", "na_labels"]
+    if not isinstance(item, Mapping):
+        unused += ["label", "path_column"]
+    return noting_unused(dataset, settings, unused, "a source that yields image and label")
 
 
 def _load_hugging_face(source: Any, settings: Settings) -> Dataset:
@@ -79,26 +106,55 @@ def _load_hugging_face(source: Any, settings: Settings) -> Dataset:
     def reader(sample: Sequence[Entry]) -> Spool:
         return Spool((entry.path, _content(source[row_of(entry)][column])) for entry in sample)
 
-    return Dataset("dataset", entries, reader, skipped=tuple(skipped))
+    dataset = Dataset("dataset", entries, reader, skipped=tuple(skipped))
+    if names_images(str(column), settings):
+        return dataset
+    return noting_unused(dataset, settings, ["path_column"], "a Hugging Face dataset with one column of images")
 
 
 def _load_tf_data(source: Any, settings: Settings) -> Dataset:
-    if source.cardinality() == -1:
+    length = int(source.cardinality())
+    if length == -1:
         raise BiasgateError("The tf.data dataset repeats for ever. Pass it as it is before .repeat().")
-    image, _ = _pair(source.element_spec, settings)
-    is_batched = image.shape.rank == 4 or (image.shape.rank == 3 and (image.shape[-1] or 0) > 4 and not image.shape[0])
-    labels = []
+    items = source.unbatch() if _is_batched(source, settings) else source
+    labels: list[Any] = []
 
     def contents() -> Iterator[tuple[str, Content]]:
         # One pass keeps everything, because a second may come in another order.
-        items = (source.unbatch() if is_batched else source).as_numpy_iterator()
-        for row, (pixels, label) in enumerate(map(partial(_pair, settings=settings), items)):
+        size = 0
+        for row, item in enumerate(items.as_numpy_iterator()):
+            image, label = _pair(item, settings)
+            content = _content(image)
+            size += len(content) if isinstance(content, bytes) else content.nbytes
+            if length < 0 and (row >= MOST_STREAMED_IMAGES or size > MOST_STREAMED_BYTES):
+                raise BiasgateError(
+                    f"The tf.data dataset has no known length, and did not end within {MOST_STREAMED_IMAGES:,} images "
+                    f"or {MOST_STREAMED_BYTES / 10**9:g} GB. Pass it as it is before .repeat(), cut it with .take(), "
+                    "or state its length with tf.data.experimental.assert_cardinality."
+                )
             labels.append(label)
-            yield f"#{row}", _content(pixels)
+            yield f"#{row}", content
 
     spool = Spool(contents())
-    entries = numbered(len(labels), _named(labels, getattr(source, "class_names", None)))
-    return Dataset("dataset", entries, lambda _: spool)
+    entries = numbered(len(labels), named(labels, getattr(source, "class_names", None)))
+    return _noting_unused_columns(Dataset("dataset", entries, lambda _: spool), source.element_spec, settings)
+
+
+def _is_batched(source: Any, settings: Settings) -> bool:
+    image, label = (spec.shape for spec in _pair(source.element_spec, settings))
+    if image.rank != 3:
+        return bool(image.rank == 4)
+    # Three axes are one colour image, or a batch of grey ones with a label each.
+    if (image[-1] or 0) <= _MOST_CHANNELS or label.rank == 0:
+        return False
+    if image[0] is None:
+        return True
+    if label.rank is None or label[0] != image[0]:
+        return False
+    if image[0] > _MOST_CHANNELS or label.rank > 1:
+        return True
+    first_labels = (_pair(item, settings)[1] for item in source.take(20).as_numpy_iterator())
+    return not all(is_one_hot(values.tolist()) for values in first_labels)
 
 
 def _pair(item: Any, settings: Settings) -> tuple[Any, Any]:
@@ -107,11 +163,6 @@ def _pair(item: Any, settings: Settings) -> tuple[Any, Any]:
     if not isinstance(item, tuple | list) or len(item) < 2:
         raise BiasgateError("Each item must be (image, label). For arrays, use Dataset.from_arrays(images, labels).")
     return item[0], item[1]
-
-
-def _named(labels: Any, names: Sequence[str] | None) -> list[str]:
-    by_number = {str(number): str(name) for number, name in enumerate(() if names is None else names)}
-    return [by_number.get(text, text) for text in map(text_of, labels)]
 
 
 def _content(image: Any) -> Content:

@@ -3,75 +3,142 @@
 import csv
 import io
 import json
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_biasgate.errors import BiasgateError
+from pytest_biasgate.settings import Settings
+from pytest_biasgate.sources.columns import find_column, names_images
+from pytest_biasgate.sources.file_names import suffix_of
 
 Columns = dict[str, list[Any]]
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 20
 
 
-def plain_name(column: str) -> str:
-    """A column's name, less the case, padding and punctuation that people vary."""
-    return re.sub(r"[\W_]+", "", column).casefold()
+class _Row(NamedTuple):
+    cells: list[str]
+    lines: range  # counted from 0
 
 
-def read_delimited(file: Path, is_path_column: Callable[[str], bool]) -> Columns:
-    """The header is the first row that, under some separator, has several cells and names the images."""
-    text = _text(file)
+class _Table(NamedTuple):
+    """A file's text, as it reads with one separator."""
 
-    def rows(separator: str) -> Any:
-        cells = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-        return (row for row in cells if "".join(row).strip())
+    name: str
+    lines: list[str]
+    separator: str
 
-    def score(row: Sequence[str]) -> tuple[bool, bool]:
-        several = sum(bool(cell.strip()) for cell in row) > 1
-        return several and any(map(is_path_column, row)), several
-
-    try:
-        starts = [
-            (score(row), -number, len(row), separator)
-            for separator in _SEPARATORS
-            for number, row in enumerate(islice(rows(separator), _MOST_TITLE_ROWS))
-        ]
-        if not starts:
-            raise BiasgateError(f"{file.name} is empty.")
-        _, above, _, separator = max(starts)
-        header, *body = islice(rows(separator), -above, None)
-    except csv.Error as error:
-        raise BiasgateError(f"{file.name} is not a table: {error}.") from None
-
-    names = [name.strip() for name in header]
-    if repeated := [name for name in names if name and names.count(name) > 1]:
-        raise BiasgateError(f"{file.name} has two columns named {repeated[0]!r}.")
-    for number, row in enumerate(body, 1):
-        if "".join(row[len(names) :]).strip():
-            raise BiasgateError(
-                f"Row {number} below the header of {file.name} has {len(row)} cells for {len(names)} columns. "
-                f"Put quotes around values that hold {separator!r}."
-            )
-    body = [row for row in body if row != header]
-    return {name: [row[i] if i < len(row) else "" for row in body] for i, name in enumerate(names) if name}
-
-
-def read_json_lines(file: Path) -> Columns:
-    records = []
-    for number, line in enumerate(_text(file).split("\n"), 1):
+    def rows(self) -> Iterator[_Row]:
+        """The rows that are not empty."""
+        reader, start = self._reader(self.lines), 0
         try:
-            records += [{**json.loads(line)}] if line.strip() else []
+            for cells in reader:
+                if "".join(cells).strip():
+                    yield _Row(cells, range(start, reader.line_num))
+                start = reader.line_num
+        except csv.Error as error:
+            raise BiasgateError(
+                f"Line {start + 1} of {self.name} cannot be read ({error}). Look there for a stray quote."
+            ) from None
+
+    def closes_its_quotes(self, row: _Row) -> bool:
+        try:
+            list(self._reader(self.lines[row.lines.start : row.lines.stop], strict=True))
+        except csv.Error:
+            return False
+        return True
+
+    def _reader(self, lines: Sequence[str], *, strict: bool = False) -> Any:
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
+
+
+def read_delimited(file: Path, settings: Settings) -> Columns:
+    table, title_rows = _find_header(settings.shown(file.name), list(io.StringIO(_text(file, settings))), settings)
+    header, *body = islice(table.rows(), title_rows, None)
+    names = [name.strip() for name in header.cells]
+    path_column = names.index(str(find_column("path_column", list(filter(None, names)), settings)))
+    _refuse_stray_quotes(table, [header, *body], path_column)
+    if repeated := [name for name in names if name and names.count(name) > 1]:
+        raise BiasgateError(f"{table.name} has two columns named {settings.shown(repeated[0])!r}.")
+    for number, row in enumerate(body, 1):
+        if "".join(row.cells[len(names) :]).strip():
+            raise BiasgateError(
+                f"Row {number} below the header of {table.name} has {len(row.cells)} cells for {len(names)} columns. "
+                f"Put quotes around values that hold {table.separator!r}."
+            )
+    padding = [""] * len(names)
+    records = [row.cells + padding for row in body if row.cells != header.cells]
+    return {name: [record[column] for record in records] for column, name in enumerate(names) if name}
+
+
+def _find_header(name: str, lines: list[str], settings: Settings) -> tuple[_Table, int]:
+    """The header is the first row that, under some separator, has several cells and names the images."""
+    candidates = []
+    for separator in _SEPARATORS:
+        table = _Table(name, lines, separator)
+        for above, row in enumerate(islice(table.rows(), _MOST_TITLE_ROWS)):
+            has_several = sum(bool(cell.strip()) for cell in row.cells) > 1
+            is_header = has_several and any(names_images(cell, settings) for cell in row.cells)
+            merit = (is_header, has_several, -above, len(row.cells), separator)
+            candidates.append((merit, table, above))
+    if not candidates:
+        raise BiasgateError(f"{name} is empty.")
+    _, table, above = max(candidates)
+    return table, above
+
+
+def _refuse_stray_quotes(table: _Table, rows: Sequence[_Row], path_column: int) -> None:
+    """A quoted cell may run over several lines, so long as it ends and those lines are not rows themselves."""
+    long_rows = [row for row in rows if len(row.lines) > 1]
+    if not long_rows:
+        return
+    width = len(rows[0].cells)
+    paths = [row.cells[path_column].strip() for row in rows[1:] if len(row.cells) > path_column]
+    suffixes = set(map(suffix_of, filter(None, paths)))
+    paths_have_spaces = any(" " in path for path in paths)
+
+    def is_row(cells: Sequence[str]) -> bool:
+        path = cells[path_column].strip(' "') if len(cells) > max(1, path_column) else ""
+        if not path or (" " in path and not paths_have_spaces):
+            return False
+        return suffix_of(path) in suffixes and (bool(suffix_of(path)) or len(cells) == width)
+
+    def swallows_rows(row: _Row) -> bool:
+        for column, cell in enumerate(row.cells):
+            first, *later = (line.split(table.separator) for line in cell.split("\n"))
+            if later and column <= path_column and is_row(row.cells[:column] + first):
+                return True
+            if any(map(is_row, later)):
+                return True
+        return False
+
+    for row in long_rows:
+        if not table.closes_its_quotes(row) or swallows_rows(row):
+            raise BiasgateError(
+                f"Line {row.lines.start + 1} of {table.name} has a stray quote, which swallows the rows down to line "
+                f'{row.lines.stop}. Remove it, or write it as "" inside a quoted value.'
+            )
+
+
+def read_json_lines(file: Path, settings: Settings) -> Columns:
+    records = []
+    for number, line in enumerate(_text(file, settings).split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            records.append({**json.loads(line)})
         except (ValueError, TypeError):
-            raise BiasgateError(f"Line {number} of {file.name} is not a JSON object.") from None
+            raise BiasgateError(f"Line {number} of {settings.shown(file.name)} is not a JSON object.") from None
     names = dict.fromkeys(name for record in records for name in record)
     return {name: [record.get(name) for record in records] for name in names}
 
 
-def _text(file: Path) -> str:
+def _text(file: Path, settings: Settings) -> str:
     try:
         return file.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        raise BiasgateError(f'{file.name} is not UTF-8 text. In Excel, save it as "CSV UTF-8".') from None
+        raise BiasgateError(
+            f'{settings.shown(file.name)} is not UTF-8 text. In Excel, save it as "CSV UTF-8".'
+        ) from None

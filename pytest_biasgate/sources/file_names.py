@@ -1,0 +1,56 @@
+"""What a name says about a file or folder."""
+
+import re
+
+from pytest_biasgate.sources.labels import split_named
+
+STUB = ".dvc"
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# A file that claims to be an image counts as broken if it cannot be read, even in a format that is not supported.
+IMAGE_SUFFIXES = _words("jpg jpeg jpe jfif png gif bmp tif tiff webp pgm ppm pbm pnm avif jp2 dcm dicom heic heif jxl")
+ARCHIVE_SUFFIXES = _words("zip tar tgz gz bz2 xz zst 7z rar")
+# Any other suffix may be part of a folder's name, as in 056.dog.
+FILE_SUFFIXES = ARCHIVE_SUFFIXES | _words(
+    "txt md rst pdf html doc docx csv tsv xls xlsx json jsonl xml yaml yml toml ini cfg log lock db py sh ipynb "
+    "parquet npy npz mat pkl pt pth h5 hdf5 ckpt onnx keras safetensors bin mp4 avi mov"
+)
+_COMPANIONS = _words(
+    "readme license licence doc docs documentation figures assets annotation annotations labels meta metadata "
+    "splits lists imagesets scripts src code notebooks checkpoints weights wandb lost+found"
+)
+_UNLABELLED = re.compile(r"test[\d_-].*|.*[_-]test|(seg_)?pred(ict|ictions?)?|unlabell?ed.*|unsup.*", re.IGNORECASE)
+
+
+def suffix_of(path: str) -> str:
+    _, dot, suffix = path.rpartition(".")
+    if not dot or "/" in suffix or suffix.isdigit():
+        return ""
+    return suffix.lower()
+
+
+def claims_to_be_image(path: str) -> bool:
+    return suffix_of(path) in IMAGE_SUFFIXES
+
+
+def is_companion(path: str) -> bool:
+    """Whether it is, or lies in, something that comes with datasets and is not a class."""
+    return not _COMPANIONS.isdisjoint(path.lower().split("/"))
+
+
+def may_lack_labels(folder_name: str) -> bool:
+    return split_named(folder_name) in ("val", "test") or bool(_UNLABELLED.fullmatch(folder_name))
+
+
+def folder_of(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def lineage(folder: str) -> list[str]:
+    """`a`, `a/b` and `a/b/c` for `a/b/c`."""
+    parts = folder.split("/") if folder else []
+    return ["/".join(parts[: depth + 1]) for depth in range(len(parts))]

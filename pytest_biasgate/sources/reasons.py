@@ -1,0 +1,26 @@
+"""Why a file or row is left out, and what to do when too many are."""
+
+NO_LABEL = "no label"
+NO_PATH = "no path"
+REPEATED = "listed twice"
+NO_CLASS_FOLDER = "in no class folder"
+MISSED_BY_LABEL = "does not match label"
+UNLISTED = "not in the manifest"
+IN_ANOTHER_COLUMN = "named in another column"
+NOT_PULLED = "not pulled from DVC"
+DANGLING = "a link to nothing"
+LOOP = "a link that loops"
+SPECIAL = "not a regular file"
+UNLISTABLE = "cannot be listed"
+
+ADVICE = {
+    NO_PATH: "Fill in the paths, or leave those rows out with --biasgate-exclude='row *'.",
+    NO_CLASS_FOLDER: "Move them into class folders, or leave them out with --biasgate-exclude.",
+    MISSED_BY_LABEL: "Correct label, or leave them out with --biasgate-exclude.",
+    UNLISTED: (
+        "Add them to the manifest, leave them out with --biasgate-exclude, or give the manifest itself as the dataset."
+    ),
+    NOT_PULLED: "Run `dvc pull`, or leave them out with --biasgate-exclude.",
+    DANGLING: "Mount or restore what the link points to, or leave it out with --biasgate-exclude.",
+    UNLISTABLE: "Check the folder's permissions, or leave it out with --biasgate-exclude.",
+}
