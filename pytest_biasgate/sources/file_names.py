@@ -1,6 +1,7 @@
 """What a name says about a file or folder."""
 
 import re
+from collections.abc import Collection
 
 from pytest_biasgate.sources.labels import split_named
 
@@ -37,9 +38,9 @@ def claims_to_be_image(path: str) -> bool:
     return suffix_of(path) in IMAGE_SUFFIXES
 
 
-def is_companion(path: str) -> bool:
+def is_companion(path: str, classes: Collection[str]) -> bool:
     """Whether it is, or lies in, something that comes with datasets and is not a class."""
-    return not _COMPANIONS.isdisjoint(path.lower().split("/"))
+    return any(part.lower() in _COMPANIONS and part not in classes for part in path.split("/"))
 
 
 def may_lack_labels(folder_name: str) -> bool:

@@ -6,9 +6,18 @@ from dataclasses import replace
 
 from pytest_biasgate.errors import Skipped
 from pytest_biasgate.images.signatures import NOT_AN_IMAGE
-from pytest_biasgate.sources import file_names
 from pytest_biasgate.sources.dataset import Entry
-from pytest_biasgate.sources.file_names import folder_of, is_companion, lineage, suffix_of
+from pytest_biasgate.sources.file_names import (
+    ARCHIVE_SUFFIXES,
+    FILE_SUFFIXES,
+    IMAGE_SUFFIXES,
+    STUB,
+    folder_of,
+    is_companion,
+    lineage,
+    may_lack_labels,
+    suffix_of,
+)
 from pytest_biasgate.sources.listing import filled_folders
 from pytest_biasgate.sources.reasons import DANGLING, NO_CLASS_FOLDER, NOT_PULLED, SPECIAL, UNLISTABLE
 
@@ -32,7 +41,7 @@ def weigh_unlabelled(paths: Sequence[str], reason: str, entries: Sequence[Entry]
         if named and reason != NO_CLASS_FOLDER:
             return Skipped(path, reason, named[0], "image")
         name = branch.rpartition("/")[2]
-        if file_names.may_lack_labels(name) or is_companion(name):
+        if may_lack_labels(name) or is_companion(name, classes):
             return Skipped(path, reason)
         if branch and len(by_branch[branch]) > _STRAY_FILES:
             return Skipped(path, reason, stake="class")
@@ -53,23 +62,22 @@ def weigh_non_images(files: Iterable[Skipped], entries: Sequence[Entry], place: 
 
 
 def _weigh_absent(files: Sequence[Skipped], entries: Sequence[Entry], place: Place) -> list[Skipped]:
+    """Only its name tells whether each is an image, another file, or a folder of any size."""
     if not files:
         return []
-    image_suffixes = file_names.IMAGE_SUFFIXES | {suffix_of(entry.path) for entry in entries} - {""}
+    classes = {entry.label for entry in entries}
+    image_suffixes = IMAGE_SUFFIXES | ({suffix_of(entry.path) for entry in entries} - {""})
     filled = filled_folders(entry.path for entry in entries)
 
     def weighed(file: Skipped) -> Skipped:
-        path = file.path.removesuffix(file_names.STUB)
-        is_image = suffix_of(path) in image_suffixes
-        label, _ = place(path if is_image else f"{path}/")
-        top = path.partition("/")[0]
-        if not label and top not in filled and file_names.may_lack_labels(top) and is_image:
+        path = file.path.removesuffix(STUB)
+        if suffix_of(path) in image_suffixes:
+            label, top = place(path)[0], path.partition("/")[0]
+            is_unlabelled = not label and top not in filled and may_lack_labels(top)
+            return file if is_unlabelled else replace(file, label=label, stake="image")
+        if file.reason == SPECIAL or suffix_of(path) in FILE_SUFFIXES or is_companion(path, classes):
             return file
-        if is_image:
-            return replace(file, label=label, stake="image")
-        if file.reason == SPECIAL or suffix_of(path) in file_names.FILE_SUFFIXES or is_companion(path):
-            return file
-        return replace(file, label=label, stake="class")  # a folder, of any size
+        return replace(file, label=place(f"{path}/")[0], stake="class")
 
     return list(map(weighed, files))
 
@@ -78,19 +86,24 @@ def _weigh_others(files: Sequence[Skipped], entries: Sequence[Entry], place: Pla
     """Beside images they are sidecars. In a class folder with no images, they may be that class."""
     if not files:
         return []
-    filled = {(label.casefold(), split) for label, split in {(entry.label, entry.split) for entry in entries}}
+    placings = {(entry.label, entry.split) for entry in entries}
+    classes = {label for label, _ in placings}
+    filled = {(label.casefold(), split) for label, split in placings}
     weighed = []
     suspects = defaultdict(list)
     for file in files:
         label, split = place(file.path)
-        is_alone = label and (label.casefold(), split) not in filled
-        if is_alone and file.reason == NOT_AN_IMAGE and not is_companion(file.path):
+        has_no_images = label and (label.casefold(), split) not in filled
+        if has_no_images and file.reason == NOT_AN_IMAGE and not is_companion(file.path, classes):
             suspects[label, split].append(file)
         else:
             weighed.append(file)
     for (label, _), held in suspects.items():
-        if len(held) > _STRAY_FILES or any(suffix_of(file.path) in file_names.ARCHIVE_SUFFIXES for file in held):
-            weighed += (replace(file, label=label, stake="image") for file in held)
-        else:
-            weighed += held
+        for file in held:
+            if suffix_of(file.path) in ARCHIVE_SUFFIXES:
+                weighed.append(replace(file, label=label, stake="class"))
+            elif len(held) > _STRAY_FILES:
+                weighed.append(replace(file, label=label, stake="image"))
+            else:
+                weighed.append(file)
     return weighed

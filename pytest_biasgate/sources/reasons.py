@@ -1,5 +1,7 @@
 """Why a file or row is left out, and what to do when too many are."""
 
+from pytest_biasgate.images.signatures import NOT_AN_IMAGE
+
 NO_LABEL = "no label"
 NO_PATH = "no path"
 REPEATED = "listed twice"
@@ -14,6 +16,7 @@ SPECIAL = "not a regular file"
 UNLISTABLE = "cannot be listed"
 
 ADVICE = {
+    NOT_AN_IMAGE: "Repair, unpack or convert them, or leave them out with --biasgate-exclude.",
     NO_PATH: "Fill in the paths, or leave those rows out with --biasgate-exclude='row *'.",
     NO_CLASS_FOLDER: "Move them into class folders, or leave them out with --biasgate-exclude.",
     MISSED_BY_LABEL: "Correct label, or leave them out with --biasgate-exclude.",
