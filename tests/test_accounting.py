@@ -68,12 +68,15 @@ def test_a_stray_quote_is_an_error_that_names_its_line(gate, data):
         ('path,label,notes\n1.png,a,"\n2.png,b,"\n4.png,a,', 2),
         ('notes,path,label\n"5 inch,1.png,a\n6 inch",2.png,b\n,3.png,a', 2),
         ('image_id,label,notes\nA1,a,"5 inch\nA2,b,6 inch"\nA3,a,', 2),
+        ('path,label,notes\n1.png,a,"5 inch\n2.jpg,b,6 inch"', 2),
+        ('path,label,notes\n1.png,a,"5 inch\nvery sick/2.png,b,6 inch"', 2),
         ('path,label,"notes\n1.png,a,\n2.png,b,', 1),
         ('path,label,notes\n1.png,a,"5 inch\n' + "2.png,b,\n" * 20_000, 2),
     ],
-    ids=["pair", "two openings", "dittos", "first column", "bare ids", "header", "long file"],
+    ids=["pair", "two openings", "dittos", "first column", "bare ids", "other suffix", "spaces", "header", "long file"],
 )
 def test_quotes_never_swallow_rows(tmp_path, text, line):
+    put(tmp_path / "very sick" / "2.png", PNG)
     (tmp_path / "x.csv").write_text(text)
     with pytest.raises(BiasgateError, match=rf"Line {line} of x.csv .*stray quote"):
         load_dataset(tmp_path / "x.csv")

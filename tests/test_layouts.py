@@ -185,3 +185,8 @@ def test_missing_values_are_neither_classes_nor_groups(tmp_path):
     dataset = load_dataset(tmp_path / "x.csv")
     assert dataset.entries == [("2.png", "None", None, None), ("3.png", "cat", None, None)]
     assert [(file.path, file.reason) for file in dataset.skipped] == [("1.png", "no label")]
+
+
+def test_a_group_is_one_however_it_is_typed(tmp_path):
+    (tmp_path / "x.csv").write_bytes("path,label,patient\n1.png,a,P1\n2.png,a,p\uff11".encode())
+    assert {entry.group for entry in load_dataset(tmp_path / "x.csv").entries} == {"p1"}

@@ -1,6 +1,7 @@
 """Find the columns of a table that hold image, label, group and split, and read entries from them."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -79,9 +80,14 @@ def read_entries(
             may_be_class = label and not settings.na_labels
             skipped.append(Skipped(path, NO_LABEL, label, "image" if may_be_class else "nothing"))
         else:
-            entries.append(Entry(path, label, text_unless_na(group).casefold() or None, split_named(text_of(split))))
+            entries.append(Entry(path, label, _group_name(group), split_named(text_of(split))))
     _refuse_joined_labels({entry.label for entry in entries}, settings)
     return entries, skipped
+
+
+def _group_name(cell: Any) -> str | None:
+    """One patient is one group, however the identifier was typed."""
+    return unicodedata.normalize("NFKC", text_unless_na(cell)).casefold() or None
 
 
 def _refuse_joined_labels(labels: set[str], settings: Settings) -> None:

@@ -32,19 +32,21 @@ def load_folder(root: Path, listing: Listing, settings: Settings) -> Dataset:
     if not images:
         raise BiasgateError(f"{settings.shown(str(root))} holds no images.", non_images)
     # Exclusions come first, since a folder of masks or extras would confuse the layout.
-    found = Dataset.from_files(root, (Entry(path, "") for path in images))
+    found = Dataset.from_files(root, [Entry(path, "") for path in images])
     kept = replace(found, skipped=non_images).without(settings.exclude)
     by_folder = defaultdict(list)
     for entry in kept.entries:
         by_folder[folder_of(entry.path)].append(entry.path)
 
+    placed = []
     if settings.label:
         place, reason = _by_pattern(settings), MISSED_BY_LABEL
-        placed = [Entry(path, label, None, split) for path, *_ in kept.entries for label, split in [place(path)]]
+        for entry in kept.entries:
+            label, split = place(entry.path)
+            placed.append(Entry(entry.path, label, None, split))
     else:
         layout = functools.cache(_layout(by_folder, settings))
         place, reason = (lambda path: layout(folder_of(path))), NO_CLASS_FOLDER
-        placed = []
         for folder, paths in by_folder.items():
             label, split = layout(folder)
             placed += [Entry(path, label, None, split) for path in paths]

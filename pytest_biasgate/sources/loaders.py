@@ -21,6 +21,7 @@ from pytest_biasgate.sources.parquet import embedded_column, load_embedded
 from pytest_biasgate.sources.reasons import IN_ANOTHER_COLUMN, NOT_PULLED, UNLISTED
 
 _FOLDER_MANIFESTS = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+_TABLE_ENDINGS = (".parquet", *_FOLDER_MANIFESTS)
 
 
 def pytest_biasgate_load_dataset(source: object, settings: Settings) -> Dataset:
@@ -39,10 +40,8 @@ def pytest_biasgate_load_dataset(source: object, settings: Settings) -> Dataset:
 def _tables_in(listing: Listing, settings: Settings) -> list[str]:
     """The tables that describe a folder. One that cannot be read counts too, so that it is not passed over."""
     is_excluded = matcher(settings.exclude)
-    paths = listing.files + [
-        file.path.removesuffix(STUB) for file in listing.unusable if not is_excluded(file.path, "")
-    ]
-    named_like_tables = {path for path in paths if path.endswith((".parquet", *_FOLDER_MANIFESTS))}
+    unusable = [file.path.removesuffix(STUB) for file in listing.unusable if not is_excluded(file.path, "")]
+    named_like_tables = {path for path in listing.files + unusable if path.endswith(_TABLE_ENDINGS)}
     tables = sorted(path for path in named_like_tables if not is_excluded(path, ""))
     if manifests := [path for path in tables if posixpath.basename(path) in _FOLDER_MANIFESTS]:
         return manifests

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.columns import find_column, names_images
-from pytest_biasgate.sources.file_names import suffix_of
+from pytest_biasgate.sources.file_names import claims_to_be_image, suffix_of
 
 Columns = dict[str, list[Any]]
 _SEPARATORS = ",;\t|"
@@ -59,7 +60,7 @@ def read_delimited(file: Path, settings: Settings) -> Columns:
     header, *body = islice(table.rows(), title_rows, None)
     names = [name.strip() for name in header.cells]
     path_column = names.index(str(find_column("path_column", list(filter(None, names)), settings)))
-    _refuse_stray_quotes(table, [header, *body], path_column)
+    _refuse_stray_quotes(table, [header, *body], path_column, file.parent)
     if repeated := [name for name in names if name and names.count(name) > 1]:
         raise BiasgateError(f"{table.name} has two columns named {settings.shown(repeated[0])!r}.")
     for number, row in enumerate(body, 1):
@@ -89,7 +90,7 @@ def _find_header(name: str, lines: list[str], settings: Settings) -> tuple[_Tabl
     return table, above
 
 
-def _refuse_stray_quotes(table: _Table, rows: Sequence[_Row], path_column: int) -> None:
+def _refuse_stray_quotes(table: _Table, rows: Sequence[_Row], path_column: int, folder: Path) -> None:
     """A quoted cell may run over several lines, so long as it ends and those lines are not rows themselves."""
     long_rows = [row for row in rows if len(row.lines) > 1]
     if not long_rows:
@@ -101,9 +102,11 @@ def _refuse_stray_quotes(table: _Table, rows: Sequence[_Row], path_column: int) 
 
     def is_row(cells: Sequence[str]) -> bool:
         path = cells[path_column].strip(' "') if len(cells) > max(1, path_column) else ""
-        if not path or (" " in path and not paths_have_spaces):
-            return False
-        return suffix_of(path) in suffixes and (bool(suffix_of(path)) or len(cells) == width)
+        if " " in path and not paths_have_spaces:  # most likely a sentence
+            return os.path.isfile(folder / path)  # noqa: PTH113 (Path raises on a long name)
+        if suffix := suffix_of(path):
+            return suffix in suffixes or claims_to_be_image(path)
+        return bool(path) and "" in suffixes and len(cells) == width
 
     def swallows_rows(row: _Row) -> bool:
         for column, cell in enumerate(row.cells):
