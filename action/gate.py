@@ -15,6 +15,7 @@ from pytest_biasgate.settings import Settings
 
 TEMP = Path(os.environ["RUNNER_TEMP"])
 REPORTS = TEMP / "biasgate-reports"
+EXTRAS_BY_SUFFIX = {"parquet": ("parquet",), "tiff": ("tif", "tiff", "jp2")}
 # The project's own tests, conftests and options need packages that are not installed here.
 WITHOUT_THE_PROJECT = (
     "--noconftest",
@@ -82,15 +83,16 @@ def needed_extras(settings: Settings) -> list[str]:
         extras.append("gpu")
     elif settings.engine == "train":
         extras.append("train")
-    if any(map(holds_parquet, settings.dataset)):
-        extras.append("parquet")
+    for extra, suffixes in EXTRAS_BY_SUFFIX.items():
+        if any(holds(dataset, suffixes) for dataset in settings.dataset):
+            extras.append(extra)
     return extras
 
 
-def holds_parquet(dataset: Path) -> bool:
-    """Unlike Python's globs, `find` follows links and stops at their loops."""
-    command = ["find", "-L", str(dataset), "-iname", "*.parquet", "-print", "-quit"]
-    return bool(subprocess.run(command, capture_output=True, check=False).stdout)
+def holds(dataset: Path, suffixes: tuple[str, ...]) -> bool:
+    """Whether it has such a file. Unlike Python's globs, `find` follows links and stops at their loops."""
+    commands = (["find", "-L", str(dataset), "-iname", f"*.{suffix}", "-print", "-quit"] for suffix in suffixes)
+    return any(subprocess.run(command, capture_output=True, check=False).stdout for command in commands)
 
 
 def install(extras: list[str]) -> None:

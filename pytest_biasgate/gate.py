@@ -104,6 +104,7 @@ def _with_listing(report: Report, dataset: Dataset) -> Report:
     return replace(
         report,
         images_found=len(dataset),
+        images_excluded=dataset.excluded,
         classes=dataset.classes,
         source=str(dataset.source) if dataset.source else None,
         root=str(dataset.root) if dataset.root else None,

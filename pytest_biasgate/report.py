@@ -143,8 +143,7 @@ class Report:
 
     def redacted(self) -> Self:
         """The report with a hash in place of each file name."""
-        settings = {name: hidden(text) if name == "exclude" else text for name, text in self.settings.items()}
-        fields = msgspec.to_builtins(replace(self, source=None, root=None, settings=settings))
+        fields = msgspec.to_builtins(replace(self, source=None, root=None))
         return msgspec.convert(_without_paths(fields, is_path=False), type(self))
 
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 from pytest_biasgate import parsers
 from pytest_biasgate.errors import SettingError, hidden
 
+_MAY_HOLD_NAMES = ("exclude", "label", "group")
 _LOCAL = ("dataset", "baseline", "update", "report", "cache_dir", "redact_paths")
 
 
@@ -37,6 +38,7 @@ class Settings:
     group: str | None = _setting(None, str, "as label, for images that belong together (patient, session)")
     path_column: str | None = _setting(None, str, "manifest column that holds the images")
     split_column: str | None = _setting(None, str, "manifest column that holds the split")
+    na_labels: str | None = _setting(None, parsers.choice("class", "unlabelled"), "what NA means: class or unlabelled")
     exclude: tuple[str, ...] = _setting((), parsers.many, "glob of paths or classes to leave out", repeatable=True)
     roi: tuple[float, ...] | None = _setting(None, parsers.roi, "part of each image to use: left,top,right,bottom")
     baseline: Path | None = _setting(None, parsers.path, "file of accepted figures (biasgate-baseline.json)")
@@ -84,7 +86,13 @@ class Settings:
     @property
     def measuring(self) -> dict[str, str]:
         """The changed settings that bear on the figures, and not just on where things are read and written."""
-        return self.changed(*(setting.name for setting in fields(self) if setting.name not in _LOCAL))
+        return self.described(*(setting.name for setting in fields(self) if setting.name not in _LOCAL))
+
+    def described(self, *names: str) -> dict[str, str]:
+        """As `changed`, for a report or the baseline."""
+        return {
+            name: self.shown(text) if name in _MAY_HOLD_NAMES else text for name, text in self.changed(*names).items()
+        }
 
     def changed(self, *names: str) -> dict[str, str]:
         """The named settings that differ from their defaults, as text that means the same on any machine."""

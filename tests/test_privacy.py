@@ -70,6 +70,6 @@ def test_no_redacted_output_holds_a_name_id_or_picture(gate, pytester, scans, wa
     arguments = [f"--biasgate-dataset={source}"] if way_in == "flag" else []
     run = gate(*EVERY_REPORT, *arguments, "--biasgate-redact-paths", "--biasgate-update", "-l", probes="margin,full")
     assert run.report["verdict"] == ("error" if crashes else "pass")
-    written = [file.read_bytes() for file in pytester.path.glob("*.*") if file.suffix != ".py"]
+    written = [file.read_bytes() for file in pytester.path.glob("*.*") if file.is_file() and file.suffix != ".py"]
     assert len(written) >= 6
     assert not found(scans, b"".join([run.output.encode(), *written]))

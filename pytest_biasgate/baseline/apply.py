@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from pytest_biasgate.baseline.entries import Acceptance, accepting, binding_settings
+from pytest_biasgate.baseline.entries import BINDING_SETTINGS, Acceptance, accepting
 from pytest_biasgate.baseline.file import METHOD, UPDATE, Entry, Stored, read
 from pytest_biasgate.baseline.identity import Identity
 from pytest_biasgate.errors import BiasgateError, hidden
@@ -36,13 +36,13 @@ def under_baseline(report: Report, identity: Identity, settings: Settings) -> tu
 def _refuse_if_stale(entry: Entry, settings: Settings) -> None:
     if entry.method != METHOD:
         raise BiasgateError(f"The baseline was made with another version of the method. To remake it, {UPDATE}")
-    before, now = dict(entry.settings), binding_settings(settings)
-    if "exclude" in before:  # it is stored as a hash if it was accepted with redact-paths
-        globs = settings.changed("exclude").get("exclude", "")
-        is_same = before["exclude"] in (globs, hidden(globs))
-        before["exclude"] = now["exclude"] if is_same else settings.shown(before["exclude"])
-    if differing := sorted({name for name, _ in before.items() ^ now.items()}):
-        changes = (f"{n} was {before.get(n, 'the default')}, is {now.get(n, 'the default')}" for n in differing)
+    now = settings.changed(*BINDING_SETTINGS)
+    # Some settings are stored as hashes if they were accepted with redact-paths.
+    same = {name for name, text in now.items() if entry.settings.get(name) in (text, hidden(text))}
+    if differing := sorted({*entry.settings, *now} - same):
+        changes = [f"{n} was {entry.settings.get(n, 'the default')}, is {now.get(n, 'the default')}" for n in differing]
+        if settings.redact_paths:
+            changes = differing
         raise BiasgateError(
             f"The baseline was made with other settings: {'; '.join(changes)}. Restore them, or {UPDATE}"
         )

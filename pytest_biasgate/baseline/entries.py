@@ -18,9 +18,9 @@ from pytest_biasgate.results import Result
 from pytest_biasgate.settings import Settings
 
 # The settings that change what is measured or accepted.
-_BINDING_SETTINGS = (
+BINDING_SETTINGS = (
     *("threshold", "alpha", "weights", "max_images", "split", "label", "group", "path_column", "split_column"),
-    *("exclude", "roi", "seed", "epochs", "batch_size", "learning_rate", "input_size", "flips"),
+    *("exclude", "roi", "seed", "epochs", "batch_size", "learning_rate", "input_size", "flips", "na_labels"),
 )
 
 
@@ -36,12 +36,7 @@ class Acceptance:
 
 def accepting(report: Report, identity: Identity, settings: Settings) -> Entry:
     checks = {result.name: _stored_figures(result) for result in report.results}
-    return Entry(METHOD, binding_settings(settings), checks, identity.source, identity.sketch)
-
-
-def binding_settings(settings: Settings) -> dict[str, str]:
-    changed = settings.changed(*_BINDING_SETTINGS)
-    return {name: settings.shown(text) if name == "exclude" else text for name, text in changed.items()}
+    return Entry(METHOD, settings.described(*BINDING_SETTINGS), checks, identity.source, identity.sketch)
 
 
 def update_baseline(path: Path, acceptances: Iterable[Acceptance]) -> None:

@@ -14,7 +14,7 @@ class Cause(NamedTuple):
 
 CAUSES = {
     "size": Cause(10, "Bring every class to one size and shape by the same route, from originals of like size."),
-    "format": Cause(9, "Get each class from the same devices, and export them all in one format."),
+    "format": Cause(9, "Get each class from the same devices, and export them all upright and in one format."),
     "border": Cause(8, "Crop the frame or padding from every image, or give all classes the same backdrop."),
     "mark": Cause(7, "Crop or mask the burnt-in text or mark in every class alike. If your model crops it, set roi."),
     "compression": Cause(6, "Export every class from its originals with the same JPEG settings."),

@@ -20,6 +20,7 @@ from pytest_biasgate.reports.outputs import Target, refuse_harmful_outputs, reti
 from pytest_biasgate.results import ProbeResult
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.dataset import Dataset
+from pytest_biasgate.sources.preparation import LISTING_SETTINGS
 
 
 class Checker:
@@ -148,4 +149,4 @@ def _is_same(source: object, marked: object) -> bool:
 
 
 def _listing(settings: Settings) -> dict[str, str]:
-    return settings.changed("label", "group", "path_column", "split_column", "exclude")
+    return settings.changed(*LISTING_SETTINGS)

@@ -43,6 +43,7 @@ class Summary:
         if not runs_tests(session.config):
             return
         ledger = self._ledger
+        self._recall_other_tests(session.config)
         messages = ledger.reports(ended_early=session.exitstatus not in _SUCCESSES)
         reports = [message.report for message in messages if message.report]
         problems = list(ledger.unexplained_failures(messages))
@@ -76,6 +77,18 @@ class Summary:
             writer.line(plain(line))
         for line in github.annotations(outcome.reports) if github.is_active() else ():
             writer.line(line)
+
+    def _recall_other_tests(self, config: pytest.Config) -> None:
+        """`--lf` drops tests without telling, so the datasets of the last run without it are kept in pytest's cache."""
+        roster, cache = self._ledger.roster, getattr(config, "cache", None)
+        if cache is None:
+            return
+        if config.getoption("lf", False):
+            roster.deselected += cache.get("biasgate/datasets", [])
+        else:
+            cache.set(
+                "biasgate/datasets", sorted({*roster.deselected, *(duty.name for duty in roster.duties.values())})
+            )
 
     def _loosenings(self, messages: Sequence[Message]) -> list[str]:
         path, since = self._settings.baseline, self._settings.since

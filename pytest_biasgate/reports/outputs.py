@@ -11,7 +11,7 @@ from pytest_biasgate.reports.json_report import as_json
 from pytest_biasgate.reports.markdown import as_markdown
 from pytest_biasgate.reports.outcome import Outcome, unfinished
 from pytest_biasgate.settings import Settings
-from pytest_biasgate.sources.listing import claims_to_be_image
+from pytest_biasgate.sources.file_names import claims_to_be_image
 
 Target = tuple[str, Path]  # a report's kind, and its file
 _OWN_REPORT = re.compile(r'\{\n "schema": |## [💥❌❔✅⚠]|\s*<!doctype html>.*<title>biasgate', re.DOTALL)
