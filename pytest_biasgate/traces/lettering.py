@@ -1,0 +1,85 @@
+"""Text burnt into one image, wherever it is.
+
+Lettering in a scene is lit by the scene's light and blurred by the lens. Text that was drawn on afterwards is level,
+as sharp as the pixels allow, and nearly pure white or black.
+"""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from pytest_biasgate.arrays import Array
+from pytest_biasgate.images.picture import Picture
+from pytest_biasgate.probes.views import as_bytes, grey_of
+from pytest_biasgate.traces.ink import light_ink
+from pytest_biasgate.traces.rules import by_answers
+from pytest_biasgate.traces.trace import Trace
+
+TEXT = Trace("text", "mark", "has burnt-in text", "Use originals without it, or crop that part from every class alike.")
+
+_MOST_PIXELS = 2_500_000
+_LEAST_SIDE = 40
+_WIDEST_STROKE = 4
+_INKED = 125
+_LETTER_GAP = np.ones((1, 7), np.uint8)
+_SMALLEST_WORD = np.ones((3, 9), np.uint8)
+
+
+def _scales(grey: Array) -> Iterator[Array]:
+    """Halved again and again, so that strokes of any width are thin at one of them."""
+    while True:
+        if grey.size <= _MOST_PIXELS:
+            yield grey
+        height, width = grey.shape[0] // 2, grey.shape[1] // 2
+        if min(height, width) < 2 * _LEAST_SIDE:
+            return
+        grey = cv2.resize(grey[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+
+
+def _is_text(grey: Array, ink: Array, left: int, top: int, width: int, height: int) -> bool:
+    columns = slice(left, left + width)
+    word = ink[top : top + height, columns]
+    is_inked = word > _INKED
+    strokes = np.count_nonzero(is_inked[:, 1:] > is_inked[:, :-1]) / height
+    if strokes < 2:
+        return False
+    near = 2 + max(3, height // 2)
+    above, below = ink[max(top - near, 0) : max(top - 2, 0), columns], ink[top + height + 2 :][: near - 2, columns]
+    clutter = max(cv2.mean(above)[0], cv2.mean(below)[0]) / cv2.mean(word)[0]
+    levels = grey[top : top + height, columns]
+    if clutter > 0.6:
+        return False
+    is_opaque = word[is_inked].mean() > 194 and is_inked.mean() < 0.4
+    is_long = width > max(3.5 * height, 18)
+    is_crisp = cv2.norm(word[:, 1:], word[:, :-1], cv2.NORM_L1) > 62 * word.size
+    is_pure = np.mean(levels[is_inked] >= 222) > 0.2
+    return bool(is_opaque or (is_long and is_crisp and is_pure))
+
+
+def _has_light_text(grey: Array) -> bool:
+    ink = light_ink(grey, _WIDEST_STROKE)
+    joined = cv2.morphologyEx((ink > _INKED).view(np.uint8), cv2.MORPH_CLOSE, _LETTER_GAP)
+    words = cv2.morphologyEx(joined, cv2.MORPH_OPEN, _SMALLEST_WORD)
+    boxes = map(cv2.boundingRect, cv2.findContours(words, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])
+    return any(
+        _is_text(grey, ink, left, top, width, height)
+        for left, top, width, height in boxes
+        if 4 <= height <= 30 and width >= max(12, 1.5 * height)
+    )
+
+
+def _is_a_drawing(grey: Array) -> bool:
+    """On a page, strokes are the subject."""
+    some = cv2.resize(grey, (32, 32), interpolation=cv2.INTER_NEAREST)
+    return cv2.countNonZero(cv2.inRange(some, np.array(20), np.array(235))) < 0.12 * some.size
+
+
+def burnt_in_text(picture: Picture) -> Array:
+    grey = as_bytes(grey_of(picture))
+    if min(grey.shape) < _LEAST_SIDE or _is_a_drawing(grey):
+        return np.array([np.nan])
+    return np.array([any(_has_light_text(scale) or _has_light_text(~scale) for scale in _scales(grey))], float)
+
+
+LETTERING = by_answers("burnt-in text", burnt_in_text, [TEXT])
