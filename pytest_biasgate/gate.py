@@ -1,5 +1,6 @@
 """The one path from a dataset to its report, shared by the flag, the marker, the fixture and `audit()`."""
 
+import functools
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -12,9 +13,11 @@ from pytest_biasgate.baseline.apply import under_baseline
 from pytest_biasgate.baseline.entries import Acceptance
 from pytest_biasgate.baseline.identity import Identity
 from pytest_biasgate.cache import Cache, code_key, key_of
+from pytest_biasgate.checks.listing import list_files
 from pytest_biasgate.checks.running import run_checks
 from pytest_biasgate.errors import BiasgateError, SettingError, Skipped
-from pytest_biasgate.evidence.evidence import Evidence
+from pytest_biasgate.evidence.evidence import EVERY_RUN_VIEWS, Evidence
+from pytest_biasgate.features.decoder import Decoder
 from pytest_biasgate.features.extraction import Features
 from pytest_biasgate.images.decoding import own_decoding_rules
 from pytest_biasgate.plan import Plan
@@ -46,15 +49,18 @@ def run_gate(name: str, source: object, plan: Plan, registry: Registry) -> tuple
         cache = Cache(settings.cache_dir)
         model = Model(settings, cache)
 
-        def examine() -> Report:
+        @functools.cache
+        def gather() -> Evidence:
             # Extract each image's features.
-            features = Features(sample, model, settings, cache)
+            features = Features(sample, model, Decoder(sample, settings, cache), cache)
             _extract(features, plan, sample)
             refuse_losses(dataset, sample.digests, features.unreadable)
+            return Evidence(sample, features, settings, is_partial=bool(plan.not_run))
 
+        def examine() -> Report:
             # Run the checks, and whatever is wanted of the paper's study.
+            evidence = gather()
             with one_thread_each():
-                evidence = Evidence(sample, features, settings, is_partial=bool(plan.not_run))
                 found = _describing(evidence).with_results(run_checks(plan.checks, evidence, pictures=plan.pictures))
                 return plan.agenda.added_to(found, evidence, plan.alpha) if evidence.can_be_judged else found
 
@@ -63,6 +69,11 @@ def run_gate(name: str, source: object, plan: Plan, registry: Registry) -> tuple
 
         # Apply the baseline.
         report, acceptance = under_baseline(report, Identity.of(name, sample, settings), settings)
+
+        # List every file with what still fails, if that is wanted.
+        if plan.lists_files:
+            with own_decoding_rules():
+                report = replace(report, files=list_files(plan.checks, report, gather()))
     except SettingError:
         raise
     except BiasgateError as error:
@@ -86,8 +97,8 @@ def _extract(features: Features, plan: Plan, sample: Sample) -> None:
     with one_thread_each(), ThreadPoolExecutor(1) as background:
         for module in _SCIPY:
             background.submit(import_module, module)
-        features.add(plan.views, sample.judged)
-        features.add(plan.batch_views, list(sample.digests))
+        features.add([*EVERY_RUN_VIEWS, *plan.views], sample.judged)
+        features.add([*EVERY_RUN_VIEWS, *plan.batch_views], list(sample.digests))
 
 
 def _remembered(examine: Callable[[], Report], key: object, cache: Cache) -> Report:

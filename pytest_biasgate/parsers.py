@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-REPORT_KINDS = ("json", "markdown", "html")
+REPORT_KINDS = ("json", "markdown", "html", "csv")
 Parser = Callable[[Any], Any]
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from pytest_biasgate.checks.check import Check
-from pytest_biasgate.checks.probes import ProbeCheck, alpha_of_each
+from pytest_biasgate.checks.probes import ProbeCheck
+from pytest_biasgate.checks.selection import TRACES, alpha_of_each
 from pytest_biasgate.engines.choice import ENGINES
 from pytest_biasgate.errors import SettingError
 from pytest_biasgate.probes.catalogue import Catalogue
@@ -39,6 +40,10 @@ class Plan:
         return [view for check in self.checks for view in check.batch_views]
 
     @property
+    def lists_files(self) -> bool:
+        return any(kind == "csv" for kind, _ in self.settings.report)
+
+    @property
     def alpha(self) -> float:
         return alpha_of_each(self.settings, self.catalogue)
 
@@ -64,7 +69,7 @@ class Plan:
         return self._bare(Agenda(self.catalogue, region))
 
     def _bare(self, agenda: Agenda, *checks: Check) -> Self:
-        settings = replace(self.settings, baseline=None, update=False)
+        settings = replace(self.settings, baseline=None, update=False, report=())
         followers = [check for check in self.checks if check.follows]
         return replace(self, settings=settings, checks=(*checks, *followers), agenda=agenda, pictures=False)
 
@@ -75,7 +80,7 @@ def plan_for(settings: Settings, registry: Registry, *, pictures: bool) -> Plan:
     names = [check.name for check in checks]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise SettingError(f"Two checks are called {repeated[0]!r}.")
-    thresholds = {family for name in (*names, *catalogue.default_probes) for family in families_of(name)}
+    thresholds = {family for name in (*names, *catalogue.default_probes, TRACES) for family in families_of(name)}
     thresholds -= {check.name for check in checks if check.follows}
     if unknown := sorted(set(settings.threshold or ()) - thresholds - {""}):
         raise SettingError(f"threshold names {unknown[0]!r}, which is not one of {', '.join(sorted(thresholds))}.")

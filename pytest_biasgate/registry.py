@@ -22,6 +22,7 @@ BUILT_IN = (
     "probes.regions",
     "probes.filters",
     "checks.probes",
+    "checks.traces",
     "checks.new_files",
     "checks.groups",
     "checks.classes",

@@ -10,7 +10,7 @@ from pytest_biasgate.errors import Skipped, hidden
 from pytest_biasgate.results import Batch, Cue, Finding, Kind, ProbeResult, Result, Sheet, Verdict, worst
 
 # File names are kept under these keys and no others, so that `redacted` finds them all.
-_PATH_KEYS = ("path", "examples", "across_splits", "across_labels")
+_PATH_KEYS = ("path", "examples", "across_splits", "across_labels", "copy_of")
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,19 @@ class Attention:
 
 
 @dataclass(frozen=True)
+class FileRow:
+    """One line of the CSV report."""
+
+    path: str
+    label: str
+    split: str
+    group: str
+    traces: tuple[str, ...]
+    copy_of: tuple[str, ...]
+    unreadable: str  # the reason, if the file was opened and could not be used
+
+
+@dataclass(frozen=True)
 class Report:
     """The verdict on one dataset, and the evidence. docs/settings.md describes the fields, under "The JSON report"."""
 
@@ -77,6 +90,7 @@ class Report:
     copies: Copies = Copies()
     study: Study | None = field(default=None, repr=False)
     attention: Attention | None = None
+    files: tuple[FileRow, ...] = field(default=(), repr=False)  # only if a CSV report is wanted
     settings: Mapping[str, str] = field(default_factory=dict)  # those that differ from the defaults
 
     @property

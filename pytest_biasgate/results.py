@@ -1,6 +1,6 @@
 """What one check found. Plain frozen data, so that it crosses processes and the cache as JSON."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -12,6 +12,13 @@ VERDICTS: tuple[Verdict, ...] = ("error", "biased", "inconclusive", "pass", "inf
 def percent(share: float) -> str:
     """With hundreds of classes, whole percents would not tell chance from the limit."""
     return f"{round(100 * share, 1 if share < 0.1 else 0):g}%"
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    """The first few names. "And 1 more" would take as much room as the name."""
+    if len(names) > most + 1:
+        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+    return ", ".join(names)
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
@@ -55,6 +62,7 @@ class Finding:
     verdict: Verdict = "biased"
     figure: Figure | None = None
     cues: tuple[Cue, ...] = ()
+    about: str = ""  # the `name` of its row in the result's details
     cause: Kind = "capture"
     lead: str = ""  # goes before the message in a headline
     advice: str = ""  # in place of the first cue's fix

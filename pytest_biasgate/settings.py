@@ -47,7 +47,7 @@ class Settings:
     study: bool = _setting(False, parsers.switch, "add the paper's whole grid of measurements")
     redact_paths: bool = _setting(False, parsers.switch, "show short hashes in place of file names")
     report: tuple[tuple[str, Path], ...] = _setting(
-        (), parsers.reports, "KIND:PATH, where KIND is json, markdown or html", repeatable=True
+        (), parsers.reports, "KIND:PATH, where KIND is json, markdown, html or csv", repeatable=True
     )
     seed: int = _setting(0, parsers.whole(0), "seed of the sample, folds and shuffles")
     cache_dir: Path | None = _setting(None, parsers.path, "folder for weights and cached work")

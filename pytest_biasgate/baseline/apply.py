@@ -1,7 +1,8 @@
 """What is new in a report, given its entry in the baseline."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from pytest_biasgate.baseline.entries import BINDING_SETTINGS, Acceptance, accepting
 from pytest_biasgate.baseline.file import METHOD, UPDATE, Entry, Stored, read
@@ -65,7 +66,20 @@ def _under(result: Result, figures: Mapping[str, Stored]) -> Result:
     own = next((figure for figure in result.recorded if figure.name == result.name), None)
     if own and (stored := figures.get(own.name)):
         before = _comparable(stored.value, stored, own)
-    return replace(result, findings=tuple(findings), accepted=accepted, masked=(), baseline_figure=before)
+    details = {key: _settled(rows, findings) for key, rows in result.details.items()}
+    return replace(
+        result, findings=tuple(findings), accepted=accepted, masked=(), baseline_figure=before, details=details
+    )
+
+
+def _settled(detail: Any, findings: Sequence[Finding]) -> Any:
+    """A row of the details that has a verdict passes once all findings about it are accepted."""
+    if isinstance(detail, list | tuple):
+        return [_settled(row, findings) for row in detail]
+    has_failed = isinstance(detail, dict) and detail.get("verdict") in ("biased", "inconclusive")
+    if has_failed and not any(finding.about in ("", detail.get("name")) for finding in findings):
+        return detail | {"verdict": "pass", "accepted": True}
+    return detail
 
 
 def _is_covered(finding: Finding, figures: Mapping[str, Stored]) -> bool:

@@ -1,7 +1,7 @@
 """The shape of every check."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pytest_biasgate.evidence.evidence import Evidence
@@ -12,6 +12,7 @@ from pytest_biasgate.results import Result
 # The first number of a finding's precedence. What is new comes before what is known image by image, and that
 # before what only shows on average.
 NEWS, BY_IMAGE, ON_AVERAGE = range(3)
+Columns = dict[str, Mapping[str, Sequence[str]]]  # by column of the CSV report, then by path
 
 
 class Check(ABC):
@@ -39,6 +40,10 @@ class Check(ABC):
         if not any(rows.values()):
             return result
         return replace(result, sheets=(contact_sheet(evidence, self.name, "Examples.", rows),))
+
+    def columns(self, result: Result, evidence: Evidence) -> Columns:
+        """What it says of single files, sampled or not, under `traces` or `copy_of` in the CSV report."""
+        return {}
 
     @property
     def gates(self) -> bool:

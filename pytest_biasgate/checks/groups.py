@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pytest_biasgate.checks.check import NEWS, Check
-from pytest_biasgate.checks.probes import alpha_of_each
+from pytest_biasgate.checks.selection import alpha_of_each
 from pytest_biasgate.evidence.evidence import Evidence
 from pytest_biasgate.probes.catalogue import Catalogue
 from pytest_biasgate.results import Cue, Figure, Finding, ProbeResult, Result, percent

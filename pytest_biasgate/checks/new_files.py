@@ -9,8 +9,8 @@ import numpy as np
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.checks.causes import cues_of, leading
 from pytest_biasgate.checks.check import NEWS, Check
-from pytest_biasgate.checks.probes import alpha_of_each, configured_probes
 from pytest_biasgate.checks.rule import Standard, judge
+from pytest_biasgate.checks.selection import alpha_of_each, configured_probes
 from pytest_biasgate.engines.frozen import score
 from pytest_biasgate.evidence.differences import Contrasted, find_differences, observe, values_of
 from pytest_biasgate.evidence.evidence import Evidence

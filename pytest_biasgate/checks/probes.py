@@ -11,14 +11,14 @@ from pytest_biasgate.checks.check import Check
 from pytest_biasgate.checks.cues import clear_cues
 from pytest_biasgate.checks.explaining import explained, recorded_figures
 from pytest_biasgate.checks.rule import Standard, judge
+from pytest_biasgate.checks.selection import alpha_of_each, configured_probes
 from pytest_biasgate.engines.choice import ENGINES, FROZEN, engine_and_probe
-from pytest_biasgate.errors import SettingError
 from pytest_biasgate.evidence.differences import spreads_of
 from pytest_biasgate.evidence.evidence import Evidence
 from pytest_biasgate.evidence.sheets import SIDE, contact_sheet, rows_by_class, whole_image
 from pytest_biasgate.images.picture import Picture
 from pytest_biasgate.probes.catalogue import Catalogue
-from pytest_biasgate.probes.views import Probe, View, network_input
+from pytest_biasgate.probes.views import View, network_input
 from pytest_biasgate.results import Finding, ProbeResult, Result
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.stats.limits import limit_for, refuse_unreachable
@@ -90,19 +90,6 @@ class ProbeCheck(Check):
         limit = limit_for(separation, threshold, classes)
         refuse_unreachable(self.name, limit, classes)
         return Standard(self._alpha, limit, limit_for(separation, threshold, 2))
-
-
-def configured_probes(settings: Settings, catalogue: Catalogue) -> list[Probe]:
-    return [catalogue.probe(name) for name in settings.probes or catalogue.default_probes]
-
-
-def alpha_of_each(settings: Settings, catalogue: Catalogue) -> float:
-    """Trained probes take no share from the frozen ones, so that adding them never weakens the gate."""
-    probes = configured_probes(settings, catalogue)
-    if not (gating := sum(probe.gates for probe in probes)):
-        names = ",".join(probe.name for probe in probes)
-        raise SettingError(f"probes is {names}, which never gates. Add a probe such as crop.")
-    return settings.alpha / gating
 
 
 def _rows(settings: Settings, catalogue: Catalogue) -> Iterator[str]:

@@ -1,12 +1,14 @@
 """What every check is given."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.evidence.cohort import assemble
 from pytest_biasgate.evidence.differences import Contrasted, find_differences, observe
 from pytest_biasgate.features.extraction import Features
+from pytest_biasgate.features.records import MEASURES_VIEW, THUMBNAIL_VIEW
 from pytest_biasgate.images.picture import Header
+from pytest_biasgate.probes.regions import STROKES_VIEW
 from pytest_biasgate.probes.views import View
 from pytest_biasgate.results import Result
 from pytest_biasgate.sampling.sample import Sample
@@ -14,6 +16,9 @@ from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.dataset import Entry
 from pytest_biasgate.stats.folds import Design
 from pytest_biasgate.stats.held_out import HeldOut
+
+EVERY_RUN_VIEWS = (MEASURES_VIEW, THUMBNAIL_VIEW, STROKES_VIEW)
+_FILES_AT_ONCE = 8000
 
 
 class Evidence:
@@ -23,6 +28,7 @@ class Evidence:
         self.sample, self.features, self.settings = sample, features, settings
         self.is_partial = is_partial  # whether some configured checks are left out
         self.cohort = assemble(sample, features, settings.split)
+        self.unreadable = dict(features.unreadable)  # of all files opened so far
         self.results: list[Result] = []  # of the checks that have run
         self.scores: dict[str, HeldOut] = {}  # by view, so that none is scored twice
         self.differences: list[Contrasted] = []
@@ -57,3 +63,15 @@ class Evidence:
     def values(self, view: View) -> Array:
         """A row for each image: what one of the check's `views` made of it."""
         return self.features.column(view, self.entries)
+
+    def other_files(self, views: Sequence[View]) -> Iterator[tuple[list[Entry], Features]]:
+        """All the dataset's other readable images with these views' features, a part at a time to bound memory."""
+        known = {*self.entries, *self.unreadable}
+        others = [entry for entry in self.sample.dataset.entries if entry not in known]
+        for start in range(0, len(others), _FILES_AT_ONCE):
+            part = self.sample.of(others[start : start + _FILES_AT_ONCE])
+            features = self.features.of(part)
+            features.add(views, part.judged)
+            self.unreadable |= features.unreadable
+            if readable := [entry for entry in part.judged if entry not in features.unreadable]:
+                yield readable, features

@@ -22,6 +22,14 @@ def whole_image(picture: Picture) -> Array:
     return as_rgb(resized(picture.pixels, SIDE))
 
 
+def whole_above_detail(picture: Picture) -> Array:
+    """The image, and under it a few of its own pixels, where noise and resampling show."""
+    height, width = picture.pixels.shape[:2]
+    piece = picture.pixels[height // 4 :, width // 4 :][: SIDE // 3, : SIDE // 3]
+    enlarged = cv2.resize(as_rgb(np.ascontiguousarray(piece)), (SIDE, SIDE), interpolation=cv2.INTER_NEAREST)
+    return np.vstack([whole_image(picture), enlarged])
+
+
 def contact_sheet(
     evidence: Evidence,
     title: str,

@@ -1,5 +1,6 @@
 """Decode a sample's images on all cores, keeping only what is made of each."""
 
+import copy
 import json
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
@@ -38,6 +39,12 @@ class Decoder:
         self._workers = min(_MOST_WORKERS, _PIXELS_IN_FLIGHT // largest)
         self._run_length = max(1, min(_IMAGES_PER_RUN, _PIXELS_PER_RUN // largest))
         self.key = key_of("decoder", code_key(), self._cutter, settings.seed)
+
+    def of(self, sample: Sample) -> "Decoder":
+        """For other files of the dataset, on the same scale."""
+        other = copy.copy(self)
+        other._sample = sample
+        return other
 
     def map(
         self, cuts: Cuts, finish: Finish[T], entries: Sequence[Entry], *, in_workers: bool

@@ -13,19 +13,15 @@ from pytest_biasgate.cache import Cache, key_of
 from pytest_biasgate.features.decoder import Decoder
 from pytest_biasgate.features.records import (
     HEADER,
-    MEASURES_VIEW,
-    THUMBNAIL_VIEW,
     Record,
     cuts_for,
     dtype_of,
     records_of,
 )
 from pytest_biasgate.images.picture import Header, Unreadable
-from pytest_biasgate.probes.regions import STROKES_VIEW
 from pytest_biasgate.probes.views import FOREIGN, View
 from pytest_biasgate.progress import tracked
 from pytest_biasgate.sampling.sample import Sample
-from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.dataset import Entry
 from pytest_biasgate.vgg.model import Model
 
@@ -33,8 +29,8 @@ _STORED_AT_ONCE = 256
 
 
 class Features:
-    def __init__(self, sample: Sample, model: Model, settings: Settings, cache: Cache) -> None:
-        self.decoder, self.model, self.cache = Decoder(sample, settings, cache), model, cache
+    def __init__(self, sample: Sample, model: Model, decoder: Decoder, cache: Cache) -> None:
+        self.decoder, self.model, self.cache = decoder, model, cache
         self.key = key_of("image", self.decoder.key, model.key)
         digests = sample.digests.items()
         self.unreadable = {entry: str(reason) for entry, reason in digests if not isinstance(reason, str)}
@@ -44,9 +40,13 @@ class Features:
             key: msgspec.msgpack.decode(stored.pop(key)) if key in stored else {} for key in set(self._keys.values())
         }
 
+    def of(self, sample: Sample) -> "Features":
+        """The features of other files of the dataset, on the same scale."""
+        return Features(sample, self.model, self.decoder.of(sample), self.cache)
+
     def add(self, wanted: Sequence[View], entries: Sequence[Entry]) -> None:
-        """Compute what these entries lack of the views, and of those that every run needs."""
-        views = {view.key: view for view in (MEASURES_VIEW, THUMBNAIL_VIEW, STROKES_VIEW, *wanted)}
+        """Compute what these entries lack of the views."""
+        views = {view.key: view for view in wanted}
         by_lack = defaultdict(list)
         for entry in entries:
             if entry not in self.unreadable and (lacking := views.keys() - self._record(entry).keys()):

@@ -16,10 +16,11 @@ from pytest_biasgate.names import distinct_names
 from pytest_biasgate.plugin.ledger import Ledger
 from pytest_biasgate.plugin.messages import Message
 from pytest_biasgate.plugin.runner import Runner, runs_tests
-from pytest_biasgate.reports import github, remarks, terminal, wording
+from pytest_biasgate.reports import github, remarks, terminal
 from pytest_biasgate.reports.escaping import plain
 from pytest_biasgate.reports.outcome import Outcome
 from pytest_biasgate.reports.outputs import Target, refuse_harmful_outputs, write_report
+from pytest_biasgate.results import some
 
 _NOTHING_TO_CHECK = (
     "--biasgate checked nothing. Name a dataset with --biasgate-dataset=PATH, the biasgate_datasets setting "
@@ -66,7 +67,7 @@ class Summary:
         outcome, writer = self._outcome, config.get_terminal_writer()
         lines = [*remarks.about_the_run(outcome), *self._accepted]
         if outcome.loosenings:
-            lines.append(f"The baseline is looser than at the base: {wording.some(outcome.loosenings)}.")
+            lines.append(f"The baseline is looser than at the base: {some(outcome.loosenings)}.")
         if not outcome.reports and not lines:
             return
         terminalreporter.section("biasgate")
@@ -104,7 +105,7 @@ class Summary:
             with self._noting_problems():
                 update_baseline(path, acceptances)
                 names = sorted({acceptance.identity.name for acceptance in acceptances})
-                self._accepted.append(f"Accepted {wording.some(names)} in {path}. Commit that file.")
+                self._accepted.append(f"Accepted {some(names)} in {path}. Commit that file.")
 
     def _publish(self, messages: Sequence[Message]) -> None:
         """If one output cannot be written, the others must say so too."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -22,7 +23,8 @@ def as_json(outcome: Outcome) -> str:
 
 def as_dict(report: Report) -> dict[str, Any]:
     entry: dict[str, Any] = {"name": report.name, "verdict": report.verdict, "summary": wording.headline(report)}
-    entry |= msgspec.to_builtins(report)
+    entry |= msgspec.to_builtins(replace(report, probes=(), checks=(), files=()))
+    del entry["files"]
     entry |= {
         "partial": bool(report.not_run),
         "diagnosis": msgspec.to_builtins(report.diagnosis),
@@ -31,6 +33,7 @@ def as_dict(report: Report) -> dict[str, Any]:
         "probes": [_probe(probe) for probe in report.probes],
         "checks": [_result(check) for check in report.checks],
         "batches": [],
+        "traces": [],
     }
     if report.study:
         entry["study"] = msgspec.to_builtins(report.study) | {"rows": [_probe(row) for row in report.study.rows]}

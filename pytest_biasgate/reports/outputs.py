@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pytest_biasgate.errors import BiasgateError, SettingError
 from pytest_biasgate.files import write_through
+from pytest_biasgate.reports.csv_report import as_csv
 from pytest_biasgate.reports.json_report import as_json
 from pytest_biasgate.reports.markdown import as_markdown
 from pytest_biasgate.reports.outcome import Outcome, unfinished
@@ -14,7 +15,9 @@ from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.file_names import claims_to_be_image
 
 Target = tuple[str, Path]  # a report's kind, and its file
-_OWN_REPORT = re.compile(r'\{\n "schema": |## [💥❌❔✅⚠]|\s*<!doctype html>.*<title>biasgate', re.DOTALL)
+_OWN_REPORT = re.compile(
+    r'\{\n "schema": |path,label,split,group,traces,|## [💥❌❔✅⚠]|\s*<!doctype html>.*<title>biasgate', re.DOTALL
+)
 _TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet")
 
 
@@ -25,14 +28,14 @@ def write_report(target: Target, outcome: Outcome) -> None:
 
         text = as_html(outcome)
     else:
-        text = as_json(outcome) if kind == "json" else as_markdown(outcome)
-    write_through(path, text.encode())
+        text = {"json": as_json, "markdown": as_markdown, "csv": as_csv}[kind](outcome)
+    write_through(path, text.encode(errors="surrogateescape"))
 
 
 def retire(targets: Iterable[Target]) -> None:
     """Replace the last run's reports at once. If this run is killed, they would pass for its own."""
     for kind, path in targets:
-        if _is_own_report(path):
+        if kind != "csv" and _is_own_report(path):  # a list of files has no verdict, and may serve as a manifest
             with suppress(BiasgateError):  # the same failure is reported when the run ends
                 write_report((kind, path), Outcome([unfinished("biasgate")]))
 

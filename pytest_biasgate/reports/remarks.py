@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pytest_biasgate.report import Attention, Report, Study
 from pytest_biasgate.reports.outcome import Outcome
-from pytest_biasgate.reports.wording import some
+from pytest_biasgate.results import some
 
 _LISTED_REASONS = 4
 

@@ -3,19 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from pytest_biasgate.report import Report
-from pytest_biasgate.results import Result, percent
+from pytest_biasgate.results import Result, percent, some
 
 KINDS = {
     "capture": "how the images were made differs by class",
     "context": "the surroundings or overall look differ by class",
 }
 _LISTED = 3
-
-
-def some(names: Sequence[str], most: int = _LISTED) -> str:
-    if len(names) <= most + 1:  # "and 1 more" would take as much room as the name
-        return ", ".join(names)
-    return f"{', '.join(names[:most])} and {len(names) - most:,} more"
 
 
 def size(report: Report) -> str:
@@ -41,7 +35,7 @@ def headline(report: Report) -> str:
 
 def failure(result: Result) -> str:
     """Why one check's test item fails."""
-    messages = [finding.message for finding in result.findings if finding.verdict == result.verdict]
+    messages = list(dict.fromkeys(finding.message for finding in result.findings if finding.verdict == result.verdict))
     if len(messages) > 2:
         messages[2:] = [f"further findings: {len(messages) - 2:,}"]
     return f"{result.verdict}: {'; '.join(messages)}"
@@ -78,6 +72,8 @@ def _next_step(report: Report, on_page: bool) -> Iterator[tuple[str, str]]:
     if report.verdict == "biased":
         first = report.deciding("biased")[0]
         steps = [first.advice or (first.cues[0].fix if first.cues else "")]
+        if first.kind == "trace" and not report.files:
+            steps.append("To list the files, add --biasgate-report=csv:files.csv.")
         if not on_page:
             steps.append("To see the evidence, add --biasgate-report=html:bias.html.")
         if first.figure:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -35,6 +35,12 @@ class Sample:
     def content_of(self, entries: Iterable[Entry]) -> str:
         """A short digest of these images, whatever they are called."""
         return key_of("content", sorted(str(self.digests[entry]) for entry in entries))[-12:]
+
+    def of(self, entries: Sequence[Entry]) -> "Sample":
+        """Other files of the same dataset, hashed and ready to read."""
+        read = self.dataset.reader(entries)
+        digests = dict(zip(entries, _digests(entries, read), strict=True))
+        return replace(self, judged=entries, changes={}, digests=digests, read=read)
 
 
 def draw_sample(dataset: Dataset, settings: Settings) -> Sample:

@@ -1,8 +1,8 @@
 """Header values as traces: who has each common format, size, JPEG quality, colour mode, depth, camera and view."""
 
 from collections.abc import Iterator
-from functools import partial
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
