@@ -35,7 +35,7 @@ def explained(result: ProbeResult, region: Region, evidence: Evidence) -> tuple[
         if finding.verdict != "biased":  # the tightest limit needs most data
             return replace(finding, lead=f"No verdict from {result.name}", precedence=(ON_AVERAGE, result.limit or 0))
         excess = figure.value - ((own or result).limit or 0)
-        return _with_cause(finding, result, region, differences[finding.subject], excess)
+        return _with_cause(finding, result, region, differences[finding.subject], excess, evidence.has_scenery)
 
     return tuple(map(explain, result.findings))
 
@@ -59,21 +59,30 @@ def _class_figure(result: ProbeResult, own: ClassResult) -> Figure:
 
 
 def _with_cause(
-    finding: Finding, result: ProbeResult, region: Region, differences: Sequence[Difference], excess: float
+    finding: Finding,
+    result: ProbeResult,
+    region: Region,
+    differences: Sequence[Difference],
+    excess: float,
+    has_scenery: bool,
 ) -> Finding:
     """Only a cue that the probe can see explains it. The finding that has the leading cue heads the report."""
     every_cue = cues_of(differences)
     cues = [cue for cue in every_cue if cue.name in region.explained_by]
     rank = every_cue.index(cues[0]) if cues else len(CAUSES)
+    blamed = (finding.subject,) if finding.subject else ()
     if region.cue and not cues:  # no plain measure shows it, so the probe speaks for itself
-        blamed = (finding.subject,) if finding.subject else ()
         fix = region.advice or CAUSES[region.cue].fix
         cues = [Cue(region.cue, fix, (f"{result.view} gives {finding.message}",), blamed)]
     # A colour can be the subject's own; any other measure this clear is the camera's.
-    is_capture = region.cue is not None or any(
+    is_clear = any(
         found.strength > _SURELY_CAPTURE and found.cue in region.explained_by and found.cue != "colour"
         for found in differences
     )
+    is_plain_corner = region.tight is not None and not has_scenery
+    is_capture = region.cue is not None or is_clear or is_plain_corner
+    if is_plain_corner and not cues:
+        cues = [Cue("border", CAUSES["border"].fix, (f"{result.view} gives {finding.message}",), blamed)]
     return replace(
         finding,
         cues=tuple(cues),

@@ -21,9 +21,10 @@ from pytest_biasgate.probes.catalogue import Catalogue
 from pytest_biasgate.probes.views import View, network_input
 from pytest_biasgate.results import Finding, ProbeResult, Result
 from pytest_biasgate.settings import Settings
-from pytest_biasgate.stats.limits import limit_for, refuse_unreachable
+from pytest_biasgate.stats.limits import default_limit, limit_for, refuse_unreachable
 
 _PAPER_PROBES = ("crop", "scramble:1", "scramble:16", "scramble:32")
+_NO_SCENERY = "The corners show no scenery, as from a scanner, rig or studio, so they are held to a tight limit."
 _CANNOT_LEARN = (
     "the network did not learn even a cue planted in this view, so it cannot clear the dataset. "
     "Raise epochs or change learning-rate"
@@ -52,6 +53,8 @@ class ProbeCheck(Check):
             standard, sees = Standard(self._alpha), "the same in every image"
         result = judge(self.name, self._engine.held_out(self.probe, evidence), evidence.classes, standard)
         result = replace(result, sees=sees, cue=region.cue)
+        if standard.tight_limit and region.cue is None:
+            result = replace(result, notes=(_NO_SCENERY,))
         if views := self._engine.ungrouped(self.probe, evidence):
             ungrouped = judge(self.name, views, evidence.classes, Standard(self._alpha))
             result = replace(result, ungrouped_accuracy=ungrouped.accuracy, ungrouped_p_value=ungrouped.p_value)
@@ -89,7 +92,14 @@ class ProbeCheck(Check):
         threshold = self._settings.threshold_for([self.name, *self.probe.families])
         limit = limit_for(separation, threshold, classes)
         refuse_unreachable(self.name, limit, classes)
-        return Standard(self._alpha, limit, limit_for(separation, threshold, 2))
+        tight = self.probe.region.tight
+        tight_limit = default_limit(tight, classes) if tight and self._is_held_tight(evidence) else None
+        return Standard(self._alpha, limit, limit_for(separation, threshold, 2), tight_limit)
+
+    def _is_held_tight(self, evidence: Evidence) -> bool:
+        """The usual limits excuse sky and grass. A header has none, and nor has the corner of a scan."""
+        sees_scenery = self.probe.region.cue is None and evidence.has_scenery
+        return not sees_scenery and self._settings.threshold_for([self.name, *self.probe.families]) is None
 
 
 def _rows(settings: Settings, catalogue: Catalogue) -> Iterator[str]:

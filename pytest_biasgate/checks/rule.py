@@ -9,8 +9,9 @@ import numpy as np
 import scipy
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.results import ClassResult, Finding, ProbeResult, percent
+from pytest_biasgate.results import ClassResult, Finding, ProbeResult, percent, some
 from pytest_biasgate.stats import statistics
+from pytest_biasgate.stats.class_sets import best_cut
 from pytest_biasgate.stats.folds import groups_per_class
 from pytest_biasgate.stats.held_out import HeldOut
 
@@ -19,11 +20,15 @@ _LEAST_MARGIN = 0.05  # power is never asked for closer to chance than this, whi
 
 @dataclass(frozen=True)
 class Standard:
-    """What one probe is held to. With no limits it is only measured."""
+    """What one probe is held to. With no limits it is only measured.
+
+    A `tight_limit` fails a probe that is significantly over it, but asks for no more data than `limit` does.
+    """
 
     alpha: float
     limit: float | None = None
     two_class_limit: float | None = None
+    tight_limit: float | None = None
 
 
 def judge(name: str, views: Sequence[HeldOut], classes: Sequence[str], standard: Standard) -> ProbeResult:
@@ -37,7 +42,7 @@ def judge(name: str, views: Sequence[HeldOut], classes: Sequence[str], standard:
         name=name,
         figure=accuracy,
         chance=chance,
-        limit=standard.limit,
+        limit=standard.tight_limit or standard.limit,
         interval=statistics.wilson(accuracy, best.size, -scipy.special.ndtri(0.025 / len(views))),
         p_value=p_value,
         is_significant=p_value < standard.alpha,
@@ -47,9 +52,12 @@ def judge(name: str, views: Sequence[HeldOut], classes: Sequence[str], standard:
         recall=dict(zip(classes, recalls.tolist(), strict=True)),
         confusion=_confusion(best, classes),
     )
-    has_failed = any(finding.verdict == "biased" for finding in class_findings)
-    overall = _overall(result, best, standard.alpha / len(views), has_failed)
-    return replace(result, findings=(*overall, *class_findings))
+    findings = [*_over_the_limit(result), *class_findings]
+    if not any(finding.kind == "accuracy" for finding in findings):
+        findings += _shared_by_classes(views, classes, standard)
+    if standard.limit is not None and not any(finding.verdict == "biased" for finding in findings):
+        findings[:0] = _too_little_data(result, best, standard.limit, standard.alpha / len(views))
+    return replace(result, findings=tuple(findings))
 
 
 def _confusion(view: HeldOut, classes: Sequence[str]) -> dict[str, dict[str, int]]:
@@ -60,21 +68,38 @@ def _confusion(view: HeldOut, classes: Sequence[str]) -> dict[str, dict[str, int
     return confusion
 
 
-def _overall(result: ProbeResult, best: HeldOut, alpha: float, has_failed: bool) -> Iterator[Finding]:
-    if result.limit is None:
+def _figures(result: ProbeResult) -> str:
+    accuracy, limit, chance = map(percent, (result.accuracy, result.limit or 0, result.chance))
+    return f"{accuracy} accuracy, over the limit of {limit} (chance {chance})"
+
+
+def _over_the_limit(result: ProbeResult) -> Iterator[Finding]:
+    if result.limit is not None and result.accuracy > result.limit and result.is_significant:
+        yield Finding("accuracy", _figures(result))
+
+
+def _too_little_data(result: ProbeResult, best: HeldOut, limit: float, alpha: float) -> Iterator[Finding]:
+    telling = min(max(limit, result.chance + _LEAST_MARGIN), 0.999)
+    shortfall = statistics.size_needed(result.chance, telling, alpha) / best.size
+    if shortfall > 1:
+        message = f"too little data to rule out a shortcut: {_needed(best, shortfall)}"
+        yield Finding("too-small", message, verdict="inconclusive")
+    elif result.accuracy > limit:
+        message = f"{_figures(result)}, but it could be luck: {_needed(best, 2)}"
+        yield Finding("uncertain", message, verdict="inconclusive")
+
+
+def _shared_by_classes(views: Sequence[HeldOut], classes: Sequence[str], standard: Standard) -> Iterator[Finding]:
+    """Two sets of classes are held to the limit of two classes."""
+    limit = standard.two_class_limit
+    if limit is None or limit >= 1:
         return
-    accuracy, limit, chance = map(percent, (result.accuracy, result.limit, result.chance))
-    figures = f"{accuracy} accuracy, over the limit of {limit} (chance {chance})"
-    if result.accuracy > result.limit and result.is_significant:
-        yield Finding("accuracy", figures)
-    elif not has_failed:
-        telling = min(max(result.limit, result.chance + _LEAST_MARGIN), 0.999)
-        shortfall = statistics.size_needed(result.chance, telling, alpha) / best.size
-        if shortfall > 1:
-            message = f"too little data to rule out a shortcut: {_needed(best, shortfall)}"
-            yield Finding("too-small", message, verdict="inconclusive")
-        elif result.accuracy > result.limit:
-            yield Finding("uncertain", f"{figures}, but it could be luck: {_needed(best, 2)}", verdict="inconclusive")
+    cuts = [cut for cut in map(best_cut, views) if cut and cut.p_value < standard.alpha / len(views)]
+    if cut := max(cuts, key=lambda cut: cut.separation, default=None):
+        accuracy, names = float(statistics.two_class_accuracy(cut.separation)), some([classes[k] for k in cut.classes])
+        if accuracy > limit:
+            figures = f"{accuracy:.0%} accuracy, over the limit of {limit:.0%}"
+            yield Finding("shared", f"{names} together are told from the other classes with {figures}")
 
 
 def _needed(best: HeldOut, shortfall: float) -> str:

@@ -100,7 +100,9 @@ class TracesCheck(Check):
                 names[evidence.entries[row].path].append(tested.detection.trace.name)
         for entries, features in evidence.other_files([tested.view for tested in failing]):
             for tested in failing:
-                for row in np.flatnonzero(tested.detection.in_others(features.column(tested.view, entries)) == 1).tolist():
+                for row in np.flatnonzero(
+                    tested.detection.in_others(features.column(tested.view, entries)) == 1
+                ).tolist():
                     names[entries[row].path].append(tested.detection.trace.name)
         return {"traces": names}
 

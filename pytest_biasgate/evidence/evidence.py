@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.evidence.cohort import assemble
 from pytest_biasgate.evidence.differences import Contrasted, find_differences, observe
+from pytest_biasgate.evidence.grouping import thumbnails_of
+from pytest_biasgate.evidence.scenery import has_scenery
 from pytest_biasgate.features.extraction import Features
 from pytest_biasgate.features.records import MEASURES_VIEW, THUMBNAIL_VIEW
 from pytest_biasgate.images.picture import Header
@@ -33,6 +35,7 @@ class Evidence:
         self.scores: dict[str, HeldOut] = {}  # by view, so that none is scored twice
         self.differences: list[Contrasted] = []
         if self.can_be_judged:
+            self.has_scenery = has_scenery(thumbnails_of(features, self.entries))
             self.observations = observe(features, self.entries)
             self.differences = find_differences(self.observations, self.design, self.classes)
 

@@ -1,5 +1,6 @@
 """Which images must stay in one fold: those of one group, and copies."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -22,6 +23,12 @@ def group_names(features: Features, entries: Sequence[Entry]) -> list[str | None
     ]
 
 
+def thumbnails_of(features: Features, entries: Sequence[Entry]) -> Array:
+    pixels = features.column(THUMBNAIL_VIEW, entries)
+    side = math.isqrt(pixels.shape[1])
+    return pixels.reshape(-1, side, side)
+
+
 def copies_and_groups(sample: Sample, features: Features, entries: Sequence[Entry]) -> tuple[Array, Array]:
     """Two numberings of the entries: one that joins copies, and one that joins groups as well."""
 
@@ -29,9 +36,7 @@ def copies_and_groups(sample: Sample, features: Features, entries: Sequence[Entr
         first: dict[object, int] = {}
         return np.array([(row, first.setdefault(key, row)) for row, key in enumerate(keys) if key], int).reshape(-1, 2)
 
-    thumbnails = features.column(THUMBNAIL_VIEW, entries)
-    side = int(np.sqrt(thumbnails.shape[1]))
-    pairs = np.vstack([copy_pairs(thumbnails.reshape(-1, side, side)), alike([sample.digests[e] for e in entries])])
+    pairs = np.vstack([copy_pairs(thumbnails_of(features, entries)), alike([sample.digests[e] for e in entries])])
     return joined(len(entries), pairs), joined(len(entries), np.vstack([pairs, alike(group_names(features, entries))]))
 
 

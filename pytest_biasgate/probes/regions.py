@@ -9,6 +9,7 @@ from pytest_biasgate.probes.patches import CORNERS, corner, scramble_window
 from pytest_biasgate.probes.views import PATCH_SEPARATION, Region, View, fixed, pixels_of
 from pytest_biasgate.stats.limits import Separation
 
+_PLAIN_CORNER = Separation(0.55, 0.5)
 STROKES_VIEW = View("margin", strokes, "marks")
 
 
@@ -38,9 +39,12 @@ REGIONS = {
         PATCH_SEPARATION,
         "the top-left corner",
         sizes=range(4, 97),
+        tight=_PLAIN_CORNER,
         by_default=("", "+median", "+haar", "+median+haar"),
     ),
-    "corners": Region(_corners, PATCH_SEPARATION, "a corner", sizes=range(4, 97), by_default=("",)),
+    "corners": Region(
+        _corners, PATCH_SEPARATION, "a corner", sizes=range(4, 97), tight=_PLAIN_CORNER, by_default=("",)
+    ),
     "scramble": Region(
         _scramble, Separation(2.6, 2.0), "shuffled tiles", sizes=range(1, 113), by_default=(":1", ":16", ":32")
     ),
@@ -75,6 +79,7 @@ REGIONS = {
         fixed(View("metadata", metadata, "trees")),
         Separation(1.2, 0.9),
         "image size and file format",
+        tight=Separation(0.74, 0.6),
         cue="format",
         explained_by=("size", "format", "compression"),
         filters="none",

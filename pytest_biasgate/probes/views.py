@@ -55,6 +55,7 @@ class Region:
     separation: Separation | None  # None: never gates
     sees: str
     sizes: range = range(0)
+    tight: Separation | None = None  # for where it sees no scenery
     cue: str | None = None  # the kind of capture fault that it looks for; None if it shows the scene
     explained_by: tuple[str, ...] = SCENE_CUES  # the cues that it can see
     advice: str = ""  # for a cue that is not built in
@@ -84,7 +85,9 @@ class Region:
         view = View(sees, functools.partial(_of_pixels, cut))
         explained_by = (cue,) if cue else SCENE_CUES
         defaults = ("",) if by_default else ()
-        return cls(fixed(view), separation, sees, range(0), cue, explained_by, advice, by_default=defaults)
+        return cls(
+            fixed(view), separation, sees, cue=cue, explained_by=explained_by, advice=advice, by_default=defaults
+        )
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ def remarks(report: Report) -> Iterator[str]:
         yield f"Too small to judge: {some(unjudged)}. Add to them, or leave them out with --biasgate-exclude."
     if close := _close_calls(report):
         yield f"Close call, with the limit inside the 95% interval: {some(close)}."
-    yield from (note for result in report.results for note in result.notes)
+    yield from dict.fromkeys(note for result in report.results for note in result.notes)
     yield from _copies(report)
     yield from _left_out(report)
     yield from report.notes
