@@ -1,8 +1,8 @@
 """Header values as traces: who has each common format, size, JPEG quality, colour mode, depth, camera and view."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -126,11 +126,12 @@ class _Census:
         shares = self.shares(rule)
         return bool(np.quantile(shares, 0.25, method="lower") <= shares.max() / 6)
 
-    def common(self, place: slice) -> list[Array]:
-        """The values that fill most of some class. Of two, only the rarer."""
+    def common(self, place: slice, is_usual: Callable[[Array], bool] = lambda _: False) -> list[Array]:
+        """The values that fill most of some class. Of two, only the rarer, or in a tie the less usual."""
         values, which, counts = _distinct(self.rows[:, place])
         if len(values) <= 2:
-            return list(values[np.argsort(-counts, kind="stable")[1:]])
+            order = sorted(range(len(values)), key=lambda index: (counts[index], is_usual(values[index])))
+            return list(values[order[:-1]])
         pairs, together = np.unique(self.labels * len(values) + which, return_counts=True)
         fullest = np.zeros(len(values))
         np.maximum.at(fullest, pairs % len(values), together / np.bincount(self.labels)[pairs // len(values)])
@@ -154,15 +155,15 @@ class _Census:
 
 
 def _kinds_of_file(census: _Census) -> Iterator[Detection]:
-    for letters in census.common(_FORMAT):
+    for letters in census.common(_FORMAT, lambda letters: _word(letters) == "PNG"):
         predicate = "is an array" if _word(letters) == "array" else f"was saved as {_word(letters)}"
         yield census.offer("format", predicate, partial(_has, _FORMAT, letters))
-    for letters in census.common(_MODE):
+    for letters in census.common(_MODE, lambda letters: _word(letters) == "colour"):
         rule = partial(_has, _MODE, letters)
         depths = np.unique(census.rows[rule(census.rows), _BITS])
         depth = f"{depths[0]:.0f}-bit " if len(depths) == 1 else ""
         yield census.offer("colour mode", f"is {depth}{_word(letters)}", rule)
-    for bits in census.common(_DEPTH):
+    for bits in census.common(_DEPTH, lambda bits: bits[0] == 8):
         yield census.offer("bit depth", f"has a depth of {bits[0]:.0f} bits", partial(_has, _DEPTH, bits))
     for letters in census.common(_VIEW):
         predicate = f"has the view {_word(letters)}" if letters.any() else "names no view"
@@ -192,7 +193,7 @@ def _sizes(census: _Census) -> Iterator[Detection]:
     """Portrait and landscape count as one."""
     sizes, _, counts = _distinct(census.rows[:, _SIZE])
     is_mixed = _is_mixed(census.rows[:, _SIZE])
-    for size in census.common(_SIZE):
+    for size in census.common(_SIZE, lambda size: size.prod() == sizes.prod(axis=1).max()):
         words, rule = "{:.0f}×{:.0f} pixels".format(*size), partial(_has, _SIZE, size)
         if _follows_the_subject(size, sizes) and census.shares(rule).max() < 0.75:
             continue

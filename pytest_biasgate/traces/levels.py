@@ -21,9 +21,10 @@ REBALANCED = Trace("rebalanced", "colour", "had its colour balance changed", _OR
 GREY = Trace("grey", "colour", "is grey", _ALL_GREY)
 TINTED = Trace("tinted", "colour", "is all in one tint", _ALL_GREY)
 
-_MOST_PIXELS = 20_000
+_MOST_PIXELS = 12_000
 _LEAST_LEVELS = 24  # well filled, for a histogram's shape to mean something
-_EVEN = np.arange(1, 257) / 256
+_EVEN = np.arange(1, 257, dtype=np.float32) / 256
+_ENDS = np.column_stack([np.arange(256) < 3, np.arange(256) > 252]).astype(np.float32)
 _BANDS = 32  # of lightness
 # Posterising to 4 to 40 evenly spaced levels leaves a wave in the histogram, which outlasts a JPEG save.
 _WAVES = slice(14, 160)
@@ -46,22 +47,36 @@ def _histograms(pixels: Array, mask: Array | None = None) -> Array:
 
 def _unrepeated(grey: Array) -> Array:
     """Backdrops, padding and enlargement repeat a pixel, which would put spikes in the histogram."""
-    mask = np.zeros_like(grey)
+    mask = np.zeros(grey.shape, np.uint8)
     mask[1:, 1:] = (grey[1:, 1:] != grey[:-1, 1:]) & (grey[1:, 1:] != grey[1:, :-1])
     return mask
 
 
-def _teeth(histograms: Array) -> Array:
-    """1 where a level has more pixels than its two neighbours and chance allow, and -1 where it has fewer."""
+def _combs(histograms: Array) -> tuple[Array, float]:
+    """Which channels have many levels that stand out from their neighbours, and whether those are the same in all.
+
+    The second figure is above 0 if they seem to be, and below −2 if they clearly are not.
+    """
     roots = np.sqrt(histograms[:, 2:-2] + 0.25)  # chance moves these by a half, however many the pixels
     around = (roots[:, :-2] + roots[:, 2:]) / 2
     excess = roots[:, 1:-1] - around
-    return np.asarray(np.sign(excess) * (np.abs(excess) > np.maximum(1.7, 0.12 * around)))
+    is_tooth = np.abs(excess) > np.maximum(1.7, 0.12 * around)
+    teeth = is_tooth.sum(axis=1)
+    is_combed = teeth >= np.maximum(8, 0.08 * (around > 2).sum(axis=1))
+    if not is_combed.any():
+        return is_combed, 0
+    lead = teeth.argmax()
+    sizes = around + roots[:, 1:-1]
+    expected = is_tooth[lead] * excess[lead] * np.minimum(sizes / sizes[lead], 1)
+    agreement = (expected * (excess - expected / 2)).sum(axis=1) / (np.linalg.norm(expected, axis=1) + 1e-6)
+    return is_combed, float(agreement.min())
 
 
 def _has_few_levels(histograms: Array) -> bool:
     """Whether most levels between the darkest and the lightest twentieth are unused, in every channel."""
     inner = histograms[:, 1:-1]
+    if cv2.countNonZero(inner) > 0.75 * inner.size:
+        return False
     total = inner.sum(axis=1, keepdims=True)
     below = inner.cumsum(axis=1)
     between = (below > 0.05 * total) & (below - inner < 0.95 * total)
@@ -88,18 +103,20 @@ def _is_even(histograms: Array) -> bool:
 
 
 def _is_clipped(histograms: Array) -> bool:
-    ends = np.array([histograms[:, :3].sum(axis=1), histograms[:, -3:].sum(axis=1)])
-    return bool(ends.min() > 0.006 * histograms[0].sum())
+    """Heavily at both ends, or alike at both, as automatic contrast leaves it."""
+    ends = histograms @ _ENDS
+    least = ends.min() / (histograms[0].sum() + 1)
+    return bool(least > 0.025 or (least > 0.005 and ends.max() < 2.2 * ends.min()))
 
 
 def _colour(picture: Picture) -> dict[Trace, float]:
     """Each band of lightness counts once, so that a backdrop is only one of them."""
     if picture.pixels.ndim == 2:
         return {GREY: True, TINTED: False}
-    luma, *chroma = cv2.cvtColor(as_bytes(resized(halved(picture), 56)), cv2.COLOR_RGB2YCrCb).reshape(-1, 3).T
-    band = luma // (256 // _BANDS)
+    luma, *chroma = cv2.cvtColor(as_bytes(resized(halved(picture), 56))[::2], cv2.COLOR_RGB2YCrCb).reshape(-1, 3).T
+    band = (luma // (256 // _BANDS)).astype(np.intp)
     counts = np.bincount(band, minlength=_BANDS)
-    is_filled = counts >= 5
+    is_filled = counts >= 4
     if not is_filled.any():
         return {}
 
@@ -110,10 +127,10 @@ def _colour(picture: Picture) -> dict[Trace, float]:
     strength = means(red**2 + blue**2)
     if np.mean(strength < 0.1) > 0.7:
         return {GREY: True, TINTED: False}
-    if is_filled.sum() < 14:  # a dull scene has one colour for each lightness anyway
+    if is_filled.sum() < 19:  # a dull scene has one colour for each lightness anyway
         return {GREY: False}
-    scatter = np.sqrt(np.abs(strength - means(red) ** 2 - means(blue) ** 2)).mean()
-    return {GREY: False, TINTED: scatter < min(0.6 + 0.06 * math.sqrt(strength.mean()), 1.8)}
+    scatter = np.sqrt(np.abs(strength - means(red) ** 2 - means(blue) ** 2)).max()
+    return {GREY: False, TINTED: scatter < min(1 + 0.1 * math.sqrt(strength.mean()), 3)}
 
 
 def _levels(picture: Picture, has_one_colour: bool) -> dict[Trace, float]:
@@ -121,30 +138,22 @@ def _levels(picture: Picture, has_one_colour: bool) -> dict[Trace, float]:
     grey = as_grey(pixels)
     whole, varied = _histograms(pixels), _histograms(pixels, _unrepeated(grey))
     is_equalised = _is_even(whole) or _is_even(_histograms(grey))
-    teeth = _teeth(varied)
-    filled = (varied >= 4).sum(axis=1)
-    is_combed = np.count_nonzero(teeth, axis=1) >= np.maximum(8, 0.08 * filled)
+    is_combed, agreement = _combs(varied)
     has_few = (
         _has_few_levels(whole)
         or (is_combed.all() and not has_one_colour and _has_a_palette(pixels))
         or (not is_combed.any() and _has_a_wave(whole))
     )
+    found: dict[Trace, float] = {EQUALISED: is_equalised, FEW: has_few and not is_equalised}
     if is_equalised or has_few:
-        return dict.fromkeys((FEW, STRETCHED, CLIPPED, REBALANCED), False) | {
-            EQUALISED: is_equalised,
-            FEW: not is_equalised,
-        }
-    if filled.max() < _LEAST_LEVELS:
-        return {EQUALISED: False, FEW: False}
-    # One curve for all channels puts the teeth at the same levels. Automatic contrast fills the range of each.
-    agree = np.count_nonzero(np.abs(teeth.sum(axis=0)) == len(teeth)) >= 0.2 * np.count_nonzero(teeth, axis=1).min()
-    fill_the_range = whole[:, [0, -1]].all()
-    is_stretched = is_combed.all() and (agree or fill_the_range)
-    return {
-        EQUALISED: False,
-        FEW: False,
-        STRETCHED: is_stretched,
-        REBALANCED: is_combed.any() and not (is_stretched or fill_the_range or (agree and is_combed.sum() > 1)),
+        return found | {STRETCHED: False, REBALANCED: False, CLIPPED: False}
+    if np.count_nonzero(varied >= 4) < _LEAST_LEVELS * len(varied):
+        return found
+    # One curve for all channels puts their teeth at the same levels. Automatic contrast fills the range of each.
+    fills_the_range = whole[:, [0, -1]].all()
+    return found | {
+        STRETCHED: agreement > 0 or (fills_the_range and is_combed.all()),
+        REBALANCED: agreement < -2 and not fills_the_range,
         CLIPPED: _is_clipped(varied),
     }
 

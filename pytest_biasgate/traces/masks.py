@@ -1,11 +1,13 @@
 """Plain fills of an exact shape: the corners that a rotation leaves, round masks, and boxes cut out."""
 
+import math
+
 import cv2
 import numpy as np
 
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.images.picture import Picture
-from pytest_biasgate.probes.views import as_bytes, as_grey, grey_of, once, standard
+from pytest_biasgate.probes.views import as_bytes, as_grey, grey_of, standard
 from pytest_biasgate.traces.borders import AUGMENT_LATER
 from pytest_biasgate.traces.rules import answers, by_answers
 from pytest_biasgate.traces.trace import Trace
@@ -17,20 +19,19 @@ CUT_OUT = Trace("cut out", "border", "has a box blanked out", "Use the originals
 _SIDE = 224
 _LEAST_SIDE = 32
 _RIPPLE = 12  # levels that a JPEG save adds to a plain fill
+_CORNERS = ([0, 0, -1, -1], [0, -1, 0, -1])
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
-@once
-def modest_grey(picture: Picture) -> Array:
+def _modest_grey(picture: Picture) -> Array:
     """No larger than 224×224, and never enlarged."""
     return as_bytes(grey_of(picture) if picture.area <= _SIDE**2 else as_grey(standard(picture)))
 
 
 def _fill_level(grey: Array) -> int | None:
     """The level that two or more corners share."""
-    corners = np.sort(grey[[0, 0, -1, -1], [0, -1, 0, -1]]).astype(int)
-    alike = np.abs(corners[:, None] - corners) <= 6
-    shared = corners[alike[alike.sum(axis=1).argmax()]]
+    corners = sorted(grey[_CORNERS].tolist())
+    shared = max(([level for level in corners if abs(level - corner) <= 6] for corner in corners), key=len)
     return int(shared[len(shared) // 2]) if len(shared) > 1 else None
 
 
@@ -42,7 +43,11 @@ def _is_turned(outline: Array, shape: tuple[int, ...], stretch: Array) -> bool:
     on_frame = ((np.maximum(starts, ends) <= 1) | (np.minimum(starts, ends) >= limits - 1)).any(axis=1)
     edges = ((ends - starts)[~on_frame] * stretch) @ [1, 1j]
     long = edges[np.abs(edges) > 0.15 * min(shape)]
-    if len(long) < 2 or on_frame.sum() + np.count_nonzero((starts <= 1) | (starts >= limits - 1)) < 2:
+    if (
+        len(long) < 2
+        or (np.ptp(starts, axis=0) < 0.85 * limits).any()
+        or cv2.contourArea(outline) < 0.55 * limits.prod()
+    ):
         return False
     slants = np.angle(long**4) / 4
     agree = np.abs(np.angle((long[:, None] / long) ** 4) / 4) < np.radians(2.5)
@@ -56,9 +61,8 @@ def _is_round(inside: Array, outline: Array) -> bool:
     """Whether the shape is large, leaves all four corners, and is the same from either side to within a pixel."""
     left, top, width, height = cv2.boundingRect(outline)
     area = cv2.countNonZero(inside)
-    if area < 0.4 * inside.size or area > 0.99 * width * height or inside[[0, 0, -1, -1], [0, -1, 0, -1]].any():
-        return False
-    if area < 0.76 * width * height:  # an ellipse fills 79% of its box
+    fullness = area / (width * height)  # 79% for an ellipse
+    if area < 0.4 * inside.size or not 0.76 < fullness < 0.985 or inside[_CORNERS].any():
         return False
     shape = inside[top : top + height, left : left + width]
     mismatch = max(cv2.countNonZero(shape ^ cv2.flip(shape, axis)) for axis in (0, 1))
@@ -70,6 +74,9 @@ def _outer_fill(grey: Array, stretch: Array) -> dict[Trace, float]:
     if level is None:
         return {}
     apart = cv2.absdiff(grey, np.full_like(grey, level))
+    rim_of_frame = np.concatenate([apart[0], apart[-1], apart[:, 0], apart[:, -1]])
+    if np.count_nonzero(rim_of_frame <= 4) < 0.12 * len(rim_of_frame):
+        return {}
     content = cv2.morphologyEx((apart > _RIPPLE).view(np.uint8), cv2.MORPH_OPEN, _SQUARE)
     contours, _ = cv2.findContours(content, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not contours:
@@ -83,47 +90,52 @@ def _outer_fill(grey: Array, stretch: Array) -> dict[Trace, float]:
     rim = inside - cv2.erode(inside, _SQUARE, iterations=2)
     if cv2.mean(content, rim)[0] < 0.5:
         return {}
-    if _is_turned(outline, grey.shape, stretch):
-        return {ROTATED: True}
-    return {MASKED: _is_round(inside, outline)}
+    return {MASKED: True} if _is_round(inside, outline) else {ROTATED: _is_turned(outline, grey.shape, stretch)}
 
 
 def _has_streaked_corners(grey: Array, stretch: Array) -> bool:
-    """Filling from the nearest pixel draws parallel streaks, at the rotation's slant, beside each corner."""
-    turns = []
-    for lines, (along, inward), sign in ((grey, stretch, 1), (grey.T, stretch[::-1], -1)):
-        length = lines.shape[1] // 4
-        for band, facing in ((lines[:5], 1), (lines[:-6:-1], -1)):
-            band = np.ascontiguousarray(band)
-            across, down = (cv2.Scharr(band, cv2.CV_32F, *order)[1:-1, 1:-1] for order in ((1, 0), (0, 1)))
-            slopes = (across / along + 1j * sign * facing * down / inward) ** 2
-            weights = np.abs(slopes) + 60**2
-            ends = np.array([slopes[:, :length] / weights[:, :length], slopes[:, -length:] / weights[:, -length:]])
-            strength, direction = np.abs(ends).mean(axis=(1, 2)), ends.mean(axis=(1, 2))
-            turns += list(direction[(np.abs(direction) > 0.93 * strength) & (strength > 0.1)] ** 2)
-    slants = np.array([turn for turn in turns if np.radians(3) < abs(np.angle(turn) / 4)])
-    if len(slants) < 3:
-        return False
-    return bool((np.abs(np.angle(slants[:, None] / slants) / 4) < np.radians(3)).sum(axis=1).max() >= 3)
+    """Filling from the nearest pixel draws streaks at the rotation's slant, at the same end of all four sides."""
+    length = min(grey.shape) * 3 // 10
+    clockwise = (grey[:4], grey.T[:-5:-1], grey[:-5:-1, ::-1], grey.T[:4, ::-1])
+    ends = np.array([[side[:, :length] for side in clockwise], [side[:, -length:] for side in clockwise]], np.float32)
+    lines = cv2.blur(ends.reshape(-1, length), (2, 1)).reshape(ends.shape)
+    aspects = np.tile([stretch[0] / stretch[1], stretch[1] / stretch[0]], 2)[:, None, None]
+    along = (lines[:, :, 1:3, 2:] - lines[:, :, 1:3, :-2]) / aspects
+    inward = lines[:, :, 2:, 1:-1] - lines[:, :, :2, 1:-1]
+    slopes = (along + 1j * inward).reshape(2, 4, -1)
+    slopes = (slopes - slopes.mean(axis=2, keepdims=True)) ** 2  # shading is no streak
+    sizes = np.abs(slopes)
+    weights = 1 / (sizes + 12**2)
+    directions, strengths = (slopes * weights).mean(axis=2), (sizes * weights).mean(axis=2)
+    for direction, strength in zip(directions, strengths, strict=True):
+        overall = direction.sum()
+        if abs(overall) > max(0.75 * strength.sum(), 0.2) and 3 < abs(np.angle(overall, deg=True)) / 2 < 55:
+            agree = (direction * overall.conjugate()).real > 0.7 * abs(overall) * (strength + 0.002)
+            return bool(agree.sum() >= 3)
+    return False
 
 
-def _is_a_box(grey: Array, left: int, top: int, width: int, height: int) -> bool:
+def _is_a_box(grey: Array, level: int, left: int, top: int, width: int, height: int) -> bool:
     """Whether this plain patch reaches straight, sharp edges on every side that is not the frame."""
-    level = round(cv2.mean(grey[top + height // 4 : top + height, left + width // 4 : left + width][:3, :3])[0])
-    apart = cv2.absdiff(grey, np.full_like(grey, level))
-    rows, columns = apart[top : top + height].T, apart[:, left : left + width]
-    sharp = framed = 0
-    for lines in (columns[top + 1 :: -1], columns[top + height - 2 :], rows[left + 1 :: -1], rows[left + width - 2 :]):
-        means = lines[:13].mean(axis=1)
-        if len(means) < 13 and means.max() < 4:
-            framed += 1
+    rows, columns = grey[top : top + height].T, grey[:, left : left + width]
+    sharp = soft = 0
+    for outward in (
+        columns[top + 1 :: -1],
+        columns[top + height - 2 :],
+        rows[left + 1 :: -1],
+        rows[left + width - 2 :],
+    ):
+        lines = np.abs(outward[:13] - np.float32(level))
+        means = lines.sum(axis=1) / lines.shape[1]
+        if len(means) < 13 and (len(means) < 4 or means.max() < 4):
             continue
-        if len(means) < 4:
+        step = int((means[2:] - 4 * means[:-2]).argmax())
+        straight = np.count_nonzero(lines[step + 2] > 3 * lines[step] + 6) / lines.shape[1]
+        if straight > 0.7 and means[step + 2] > 7 * means[: step + 1].mean() + 8:
+            sharp += 1
+        elif (soft := soft + 1) > 1 or means[step + 2] > 16:  # only a scene of the same level hides an edge
             return False
-        step = int(np.argmax(means[2:] - 4 * means[:-2]))
-        is_straight = np.mean(lines[step + 2] > 3.0 * lines[step] + 6) > 0.7
-        sharp += bool(is_straight and means[step + 2] > 6 * means[: step + 1].mean() + 8)
-    return sharp >= 3 and sharp + framed >= 3 + (framed > 0)
+    return sharp >= 3
 
 
 def _has_a_box(grey: Array) -> bool:
@@ -134,14 +146,17 @@ def _has_a_box(grey: Array) -> bool:
     patches = []
     for contour in contours:
         left, top, width, height = box = cv2.boundingRect(contour)
-        if width * height < grey.size / 2 and cv2.contourArea(contour) > 0.8 * (width - 1) * (height - 1):
-            _, spread = cv2.meanStdDev(grey[top : top + height, left : left + width])
-            patches += [(spread.item() - np.log(width * height), box)] if spread.item() < 1.5 else []
-    return any(_is_a_box(grey, *box) for _, box in sorted(patches)[:2])
+        if grey.size / 500 < width * height < grey.size / 2 and cv2.contourArea(contour) > 0.7 * (width - 1) * (
+            height - 1
+        ):
+            level, spread = (value.item() for value in cv2.meanStdDev(grey[top : top + height, left : left + width]))
+            if spread < 1.5:
+                patches.append((spread - math.log(width * height), round(level), *box))
+    return any(_is_a_box(grey, *patch) for _, *patch in sorted(patches)[:2])
 
 
 def mask_traces(picture: Picture) -> Array:
-    grey = modest_grey(picture)
+    grey = _modest_grey(picture)
     if min(grey.shape) < _LEAST_SIDE:
         return answers(_TRACES, {})
     stretch = np.divide(picture.pixels.shape[1::-1], grey.shape[::-1])

@@ -48,6 +48,14 @@ class _Box(NamedTuple):
     height: int
     width: int
 
+    @property
+    def cells(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+    @property
+    def from_the_middle(self) -> float:
+        return max(abs(self.top + self.height / 2 - _SIDE / 2), abs(self.left + self.width / 2 - _SIDE / 2))
+
 
 def ink_map(picture: Picture) -> Array:
     """Light ink less dark ink in each cell, then a thumbnail, and the length of the shorter side."""
@@ -134,13 +142,13 @@ def _match(maps: Array, template: Array, top: int, left: int) -> tuple[Array, Ar
     for down, across in np.ndindex(kernels.shape[1:3]):
         kernels[:, down, across, down : down + height, across : across + width] = shape, weights
     shapes, areas = kernels.reshape(2, -1, region.shape[1])
-    likeness = region @ shapes.T / np.sqrt((region**2 + 2) @ areas.T)
+    likeness = region @ shapes.T / np.sqrt((region**2 + 1) @ areas.T)
     return likeness.max(axis=1), likeness.argmax(axis=1)
 
 
-def _aligned_mean(maps: Array, shifts: Array) -> Array:
+def _aligned(maps: Array, shifts: Array) -> Array:
     views = sliding_window_view(maps, (_SIDE, _SIDE), axis=(1, 2))
-    return np.asarray(views[np.arange(len(maps)), *np.divmod(shifts, 2 * _SLACK + 1)].mean(axis=0, dtype=np.float32))
+    return np.asarray(views[np.arange(len(maps)), *np.divmod(shifts, 2 * _SLACK + 1)])
 
 
 @dataclass(frozen=True)
@@ -169,7 +177,7 @@ def _chance(maps: Array, template: Array) -> float:
     some = maps[:: -(-len(maps) // 100)]
     tops, lefts = (np.linspace(0, _SIDE - side, 4).astype(int) for side in template.shape)
     likeness = np.array([_match(some, template, top, left)[0] for top in tops for left in lefts])
-    return float(np.median(np.quantile(likeness, 0.97, axis=1)))
+    return float(np.quantile(np.quantile(likeness, 0.96, axis=1), 0.75))
 
 
 def _extent(mean: Array, top: int, left: int) -> _Box:
@@ -180,6 +188,14 @@ def _extent(mean: Array, top: int, left: int) -> _Box:
     is_ink = cv2.dilate((strength > 0.5 * window.max()).view(np.uint8), np.ones((3, 3), np.uint8))
     left, top, width, height = cv2.floodFill(is_ink, None, (left + int(column), top + int(row)), (2,))[3]
     return _Box(top, left, height, width)
+
+
+def _is_a_border(maps: Array, box: _Box) -> bool:
+    """The edge of a frame or a mask goes all round, or comes again on the far side."""
+    mean = maps[:, _SLACK:-_SLACK, _SLACK:-_SLACK].mean(axis=0, dtype=np.float32)
+    here, opposite = mean[box.cells], mean[::-1, ::-1][box.cells]
+    comes_again = (here * opposite).sum() > 0.4 * (here**2).sum() and box.from_the_middle > _SIDE / 4
+    return bool(comes_again or min(box.height, box.width) > 0.6 * _SIDE)
 
 
 def _likeness_of_scenes(scenes: Array, box: _Box) -> float:
@@ -218,8 +234,7 @@ class _Sample:
         if max(_likeness_of_scenes(scenes, box) for scenes in (thumbnails, np.sqrt(self.blocks[images]))) < 0.3:
             return False
         margin = _SIDE // 8 if np.median(self.rows[images, -1]) < SMALL_IMAGE else _SIDE // 4
-        from_the_middle = max(abs(box.top + box.height / 2 - _SIDE / 2), abs(box.left + box.width / 2 - _SIDE / 2))
-        return from_the_middle < _SIDE / 2 - margin or min(box.height, box.width) > margin
+        return box.from_the_middle < _SIDE / 2 - margin or min(box.height, box.width) > margin
 
     def overlay(self, shape: Array, top: int, left: int) -> _Overlay | None:
         """The whole overlay that this shape is part of, if it is one."""
@@ -228,14 +243,24 @@ class _Sample:
         sure = np.flatnonzero(likeness > least)[:200]
         if len(sure) < _LEAST_IMAGES:
             return None
-        mean = _aligned_mean(self.maps[sure], shifts[sure])
-        top, left, height, width = box = _extent(mean, top, left)
-        template = mean[top : top + height, left : left + width]
-        is_a_frame = min(height, width) > 0.6 * _SIDE
-        if min(height, width) < 4 or is_a_frame or not _is_a_shape(template) or self.may_be_the_subject(sure, box):
+        carriers = self.maps[sure]
+        aligned = _aligned(carriers, shifts[sure])
+        box = _extent(aligned.mean(axis=0, dtype=np.float32), top, left)
+        if _is_a_border(carriers, box) or self.may_be_the_subject(sure, box):
             return None
-        chance, usual = _chance(self.maps, template), float(np.median(_match(self.maps[sure], template, top, left)[0]))
-        return _Overlay(template, top, left, chance + (usual - chance) / 4) if usual > chance + 0.2 else None
+        marks = aligned[:, *box.cells].astype(np.float32)
+        template = marks.mean(axis=0)
+        if min(template.shape) < 4 or not _is_a_shape(template):
+            return None
+        # An image always resembles a template that it went into, so each is matched against the others'.
+        held_out = [
+            _match(carriers[part::4], marks[np.arange(len(marks)) % 4 != part].mean(axis=0), box.top, box.left)[0]
+            for part in range(4)
+        ]
+        chance, usual = _chance(self.maps, template), float(np.median(np.concatenate(held_out)))
+        if usual < max(chance + 0.18, 0.47):
+            return None
+        return _Overlay(template, box.top, box.left, chance + (usual - chance) / 4)
 
 
 def _detect(rows: Array, _: Design) -> Iterator[Detection]:
