@@ -64,6 +64,8 @@ def _padding(side: Array) -> tuple[int, float]:
     depth += int(np.argmax(np.diff(means[max(depth - 1, 0) : depth + 8]), axis=0)) if depth else 0
     if not depth or depth + reach > len(side):
         return 0, 0
+    if depth > 8 and means[0] > 1:  # out of the ripples' reach padding is exact, and a backdrop has grain
+        return 0, 0
     last = max(depth - reach, 0)
     after = apart[depth : depth + reach].max(axis=0)
     if means[last] > 0.15 * after.mean() or means[: last + 1].mean() > 1 + after.mean() / (8 + last):
@@ -80,7 +82,8 @@ def _band(sides: list[Array], shape: tuple[int, ...]) -> Trace | None:
     spans /= 1 - depths.sum(axis=1)[::-1, None]  # bands on the other two sides shorten these
     edges = np.reshape([side[0] for side in sides], (2, 2, _SAMPLES))
     levels = edges.mean(axis=2)
-    if depths.all() and np.sort(spans, axis=None)[1] > 0.5 and spans.mean() > 0.6 and np.ptp(levels) < 40:
+    is_all_round = depths.all() and depths.sum() < 0.9
+    if is_all_round and np.sort(spans, axis=None)[1] > 0.5 and spans.mean() > 0.6 and np.ptp(levels) < 40:
         return DARK_FRAME if levels.mean() < 100 else LIGHT_FRAME
     for axis in (0, 1):
         is_on_a_backdrop = edges[1 - axis].std(axis=1).max() < 3  # between bars the picture reaches the other sides

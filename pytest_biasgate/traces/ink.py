@@ -1,14 +1,45 @@
 """Strokes that look drawn on, as text and logos do."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
 from pytest_biasgate.arrays import Array
+from pytest_biasgate.images.picture import Picture
+from pytest_biasgate.probes.views import as_bytes, grey_of, once
 
+LEAST_SIDE = 40  # a smaller image has no room for a mark beside its subject
+_MOST_PIXELS = 2_500_000
+_THIN = 4
 _HEADROOM = np.array([20.0])  # added to the way to white, so that a faint stroke on near-white is not ink
 
 
+class Layer(NamedTuple):
+    """An image, or its negative, and its thin light strokes."""
+
+    grey: Array
+    ink: Array
+
+
 def light_ink(grey: Array, widest: int) -> Array:
-    """How much of the way from its background to white each stroke goes, out of 255. For dark ink, pass `~grey`."""
+    """How much of the way from its background to white each stroke goes, out of 255."""
     background = cv2.morphologyEx(grey, cv2.MORPH_OPEN, np.ones((widest + 1, widest + 1), np.uint8))
     return cv2.divide(grey - background, cv2.add(~background, _HEADROOM), scale=255)
+
+
+def light_and_dark(grey: Array) -> list[Layer]:
+    return [Layer(side, light_ink(side, _THIN)) for side in (grey, ~grey)]
+
+
+def half_of(grey: Array) -> Array:
+    height, width = grey.shape[0] // 2, grey.shape[1] // 2
+    return cv2.resize(grey[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+
+
+@once
+def finest_layers(picture: Picture) -> list[Layer]:
+    grey = grey_of(picture)
+    while grey.size > _MOST_PIXELS and min(grey.shape) > LEAST_SIDE:
+        grey = half_of(grey)
+    return light_and_dark(as_bytes(grey))

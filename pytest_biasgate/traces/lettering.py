@@ -11,30 +11,25 @@ import numpy as np
 
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.images.picture import Picture
-from pytest_biasgate.probes.views import as_bytes, grey_of
-from pytest_biasgate.traces.ink import light_ink
+from pytest_biasgate.probes.views import grey_of
+from pytest_biasgate.traces.ink import LEAST_SIDE, Layer, finest_layers, half_of, light_and_dark
 from pytest_biasgate.traces.rules import by_answers
 from pytest_biasgate.traces.trace import Trace
 
 TEXT = Trace("text", "mark", "has burnt-in text", "Use originals without it, or crop that part from every class alike.")
 
-_MOST_PIXELS = 2_500_000
-_LEAST_SIDE = 40
-_WIDEST_STROKE = 4
 _INKED = 125
 _LETTER_GAP = np.ones((1, 7), np.uint8)
 _SMALLEST_WORD = np.ones((3, 9), np.uint8)
 
 
-def _scales(grey: Array) -> Iterator[Array]:
-    """Halved again and again, so that strokes of any width are thin at one of them."""
-    while True:
-        if grey.size <= _MOST_PIXELS:
-            yield grey
-        height, width = grey.shape[0] // 2, grey.shape[1] // 2
-        if min(height, width) < 2 * _LEAST_SIDE:
-            return
-        grey = cv2.resize(grey[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+def _layers(picture: Picture) -> Iterator[Layer]:
+    """Halved again and again, so that strokes of any width are thin at some size."""
+    layers = finest_layers(picture)
+    yield from layers
+    while min(layers[0].grey.shape) >= 4 * LEAST_SIDE:
+        layers = light_and_dark(half_of(layers[0].grey))
+        yield from layers
 
 
 def _is_text(grey: Array, ink: Array, left: int, top: int, width: int, height: int) -> bool:
@@ -57,8 +52,8 @@ def _is_text(grey: Array, ink: Array, left: int, top: int, width: int, height: i
     return bool(is_opaque or (is_long and is_crisp and is_pure))
 
 
-def _has_light_text(grey: Array) -> bool:
-    ink = light_ink(grey, _WIDEST_STROKE)
+def _has_text(layer: Layer) -> bool:
+    grey, ink = layer
     joined = cv2.morphologyEx((ink > _INKED).view(np.uint8), cv2.MORPH_CLOSE, _LETTER_GAP)
     words = cv2.morphologyEx(joined, cv2.MORPH_OPEN, _SMALLEST_WORD)
     boxes = map(cv2.boundingRect, cv2.findContours(words, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])
@@ -72,14 +67,14 @@ def _has_light_text(grey: Array) -> bool:
 def _is_a_drawing(grey: Array) -> bool:
     """On a page, strokes are the subject."""
     some = cv2.resize(grey, (32, 32), interpolation=cv2.INTER_NEAREST)
-    return cv2.countNonZero(cv2.inRange(some, np.array(20), np.array(235))) < 0.12 * some.size
+    return bool(np.count_nonzero((some > 20) & (some < 235)) < 0.12 * some.size)
 
 
 def burnt_in_text(picture: Picture) -> Array:
-    grey = as_bytes(grey_of(picture))
-    if min(grey.shape) < _LEAST_SIDE or _is_a_drawing(grey):
+    grey = grey_of(picture)
+    if min(grey.shape) < LEAST_SIDE or _is_a_drawing(grey):
         return np.array([np.nan])
-    return np.array([any(_has_light_text(scale) or _has_light_text(~scale) for scale in _scales(grey))], float)
+    return np.array([any(map(_has_text, _layers(picture)))], float)
 
 
 LETTERING = by_answers("burnt-in text", burnt_in_text, [TEXT])

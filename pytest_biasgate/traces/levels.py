@@ -14,12 +14,15 @@ from pytest_biasgate.traces.trace import Trace
 _ORIGINALS = "Export those images again from the originals, or treat every class alike."
 _ALL_GREY = "Convert every image to grey, or use colour originals in every class."
 FEW = Trace("few levels", "brightness", "has few levels, as after posterising or a palette", _ORIGINALS)
+SHALLOW = Trace("8-bit detail", "brightness", "has only 8 bits of detail", _ORIGINALS)
 STRETCHED = Trace("stretched levels", "brightness", "had its levels stretched or squeezed", _ORIGINALS)
 CLIPPED = Trace("clipped levels", "brightness", "is clipped at both black and white", _ORIGINALS)
 EQUALISED = Trace("equalised", "brightness", "had its histogram equalised", _ORIGINALS)
 REBALANCED = Trace("rebalanced", "colour", "had its colour balance changed", _ORIGINALS)
 GREY = Trace("grey", "colour", "is grey", _ALL_GREY)
 TINTED = Trace("tinted", "colour", "is all in one tint", _ALL_GREY)
+
+_TRACES = (FEW, STRETCHED, CLIPPED, EQUALISED, REBALANCED, GREY, TINTED, SHALLOW)
 
 _MOST_PIXELS = 12_000
 _LEAST_LEVELS = 24  # well filled, for a histogram's shape to mean something
@@ -58,17 +61,17 @@ def _combs(histograms: Array) -> tuple[Array, float]:
     The second figure is above 0 if they seem to be, and below −2 if they clearly are not.
     """
     roots = np.sqrt(histograms[:, 2:-2] + 0.25)  # chance moves these by a half, however many the pixels
-    around = (roots[:, :-2] + roots[:, 2:]) / 2
-    excess = roots[:, 1:-1] - around
-    is_tooth = np.abs(excess) > np.maximum(1.7, 0.12 * around)
+    around = (4 * (roots[:, 1:-3] + roots[:, 3:-1]) - roots[:, :-4] - roots[:, 4:]) / 6  # follows a peak's curve
+    excess = roots[:, 2:-2] - around
+    is_tooth = np.abs(excess) > np.maximum(1.9, 0.12 * around)
     teeth = is_tooth.sum(axis=1)
     is_combed = teeth >= np.maximum(8, 0.08 * (around > 2).sum(axis=1))
     if not is_combed.any():
         return is_combed, 0
     lead = teeth.argmax()
-    sizes = around + roots[:, 1:-1]
+    sizes = roots[:, 1:-3] + roots[:, 2:-2] + roots[:, 3:-1]
     expected = is_tooth[lead] * excess[lead] * np.minimum(sizes / sizes[lead], 1)
-    agreement = (expected * (excess - expected / 2)).sum(axis=1) / (np.linalg.norm(expected, axis=1) + 1e-6)
+    agreement = (expected * (excess - 0.4 * expected)).sum(axis=1) / (np.linalg.norm(expected, axis=1) + 1e-6)
     return is_combed, float(agreement.min())
 
 
@@ -98,8 +101,10 @@ def _has_a_palette(pixels: Array) -> bool:
 
 
 def _is_even(histograms: Array) -> bool:
-    below = histograms.cumsum(axis=1) / histograms[0].sum()
-    return bool(np.abs(below - _EVEN)[:, 8:-8].mean() < 0.025)
+    """Roughly all over, or else closely in the lighter half, since a dark backdrop cannot be spread out."""
+    below = histograms.cumsum(axis=1)
+    errors = np.abs(below / below[:, -1:] - _EVEN)
+    return bool(errors[:, 8:-8].mean() < 0.025 or errors[:, 144:-8].mean() < 0.006)
 
 
 def _is_clipped(histograms: Array) -> bool:
@@ -110,7 +115,7 @@ def _is_clipped(histograms: Array) -> bool:
 
 
 def _colour(picture: Picture) -> dict[Trace, float]:
-    """Each band of lightness counts once, so that a backdrop is only one of them."""
+    """By bands of lightness, so that a backdrop counts as only one of them."""
     if picture.pixels.ndim == 2:
         return {GREY: True, TINTED: False}
     luma, *chroma = cv2.cvtColor(as_bytes(resized(halved(picture), 56))[::2], cv2.COLOR_RGB2YCrCb).reshape(-1, 3).T
@@ -125,7 +130,8 @@ def _colour(picture: Picture) -> dict[Trace, float]:
 
     red, blue = np.subtract(chroma, 128.0)
     strength = means(red**2 + blue**2)
-    if np.mean(strength < 0.1) > 0.7:
+    weights = np.minimum(counts[is_filled], counts.mean())
+    if means(red**2 + blue**2 == 0) @ weights > 0.75 * weights.sum():  # coloured text may lie on top
         return {GREY: True, TINTED: False}
     if is_filled.sum() < 19:  # a dull scene has one colour for each lightness anyway
         return {GREY: False}
@@ -137,7 +143,7 @@ def _levels(picture: Picture, has_one_colour: bool) -> dict[Trace, float]:
     pixels = as_bytes(_sample(picture.pixels))
     grey = as_grey(pixels)
     whole, varied = _histograms(pixels), _histograms(pixels, _unrepeated(grey))
-    is_equalised = _is_even(whole) or _is_even(_histograms(grey))
+    is_equalised = _is_even(whole) or (pixels.ndim == 3 and _is_even(_histograms(grey)))
     is_combed, agreement = _combs(varied)
     has_few = (
         _has_few_levels(whole)
@@ -150,18 +156,26 @@ def _levels(picture: Picture, has_one_colour: bool) -> dict[Trace, float]:
     if np.count_nonzero(varied >= 4) < _LEAST_LEVELS * len(varied):
         return found
     # One curve for all channels puts their teeth at the same levels. Automatic contrast fills the range of each.
+    has_a_backdrop = (whole @ _ENDS).min(axis=0).max() > 0.2 * grey.size
     fills_the_range = whole[:, [0, -1]].all()
     return found | {
         STRETCHED: agreement > 0 or (fills_the_range and is_combed.all()),
         REBALANCED: agreement < -2 and not fills_the_range,
-        CLIPPED: _is_clipped(varied),
+        CLIPPED: _is_clipped(varied) and not has_a_backdrop,
     }
+
+
+def _depth(picture: Picture) -> dict[Trace, float]:
+    """Whether a deep image went through 8 bits on its way."""
+    if picture.pixels.dtype == np.uint8:
+        return {}
+    steps = np.diff(np.unique(np.atleast_3d(_sample(picture.pixels))[..., 0]))
+    return {SHALLOW: steps.min() > 0.6} if len(steps) >= _LEAST_LEVELS else {}
 
 
 def level_traces(picture: Picture) -> Array:
     colour = _colour(picture)
-    return answers(_TRACES, colour | _levels(picture, any(colour.values())))
+    return answers(_TRACES, colour | _levels(picture, any(colour.values())) | _depth(picture))
 
 
-_TRACES = (FEW, STRETCHED, CLIPPED, EQUALISED, REBALANCED, GREY, TINTED)
 LEVELS = by_answers("level traces", level_traces, _TRACES)

@@ -17,11 +17,12 @@ from pytest_biasgate.arrays import Array
 from pytest_biasgate.images.picture import Picture
 from pytest_biasgate.probes.views import SMALL_IMAGE, View, as_bytes, as_grey, resized, standard
 from pytest_biasgate.stats.folds import Design
-from pytest_biasgate.traces.ink import light_ink
+from pytest_biasgate.traces.ink import LEAST_SIDE, finest_layers, light_ink
 from pytest_biasgate.traces.trace import Detection, Detector, Trace
 
 _ADVICE = "Use originals without it, or crop that part from every class alike, on disk or with roi."
 
+V=0
 _SIDE = 108  # of the map of ink
 _MAP_VALUES = _SIDE**2 // 6  # a float32 holds six of its 4-bit cells exactly
 _THUMBNAIL = 9
@@ -31,7 +32,6 @@ _SLACK = 2  # cells by which an overlay may move each way
 _SEEDS = 32
 _LEAST_IMAGES = 8
 _MOST_TRIES = 6
-_LEAST_SIDE = 40
 _PLACES = (("top left", "top", "top right"), ("left", "middle", "right"), ("bottom left", "bottom", "bottom right"))
 _REACH = _WINDOW + 2 * _SLACK
 _SHIFTS = sliding_window_view(np.arange(_REACH**2).reshape(_REACH, _REACH), (_WINDOW, _WINDOW)).reshape(-1, _WINDOW**2)
@@ -57,10 +57,20 @@ class _Box(NamedTuple):
         return max(abs(self.top + self.height / 2 - _SIDE / 2), abs(self.left + self.width / 2 - _SIDE / 2))
 
 
+def _strongest(ink: Array) -> Array:
+    """Shrunk to twice the map's side, keeping each stroke that is mostly opaque at its full strength."""
+    reach = np.ones([-(-side // (2 * _SIDE)) for side in ink.shape], np.uint8)
+    shrunk = cv2.resize(cv2.dilate(ink, reach), (2 * _SIDE, 2 * _SIDE), interpolation=cv2.INTER_NEAREST)
+    return cv2.threshold(shrunk, 100, 0, cv2.THRESH_TOZERO)[1]
+
+
 def ink_map(picture: Picture) -> Array:
     """Light ink less dark ink in each cell, then a thumbnail, and the length of the shorter side."""
     grey = cv2.resize(as_bytes(as_grey(standard(picture))), (2 * _SIDE, 2 * _SIDE))
-    light, dark = (resized(cv2.LUT(light_ink(side, _WIDEST_STROKE), _SQUARED), _SIDE) for side in (grey, ~grey))
+    inks = [light_ink(side, _WIDEST_STROKE) for side in (grey, ~grey)]
+    if min(picture.pixels.shape[:2]) > 3 * _SIDE:  # shrinking has faded the thinnest strokes
+        inks = [np.maximum(ink, _strongest(layer.ink)) for ink, layer in zip(inks, finest_layers(picture), strict=True)]
+    light, dark = (resized(cv2.LUT(ink, _SQUARED), _SIDE) for ink in inks)
     ink = cv2.subtract(light, dark, dtype=cv2.CV_16S)
     detail = cv2.addWeighted(ink, 1, cv2.blur(ink, (3, 3)), -1, 128, dtype=cv2.CV_8U)
     cells = cv2.LUT(detail, _FOUR_BITS).reshape(2, -1, 3)
@@ -162,7 +172,7 @@ class _Overlay:
         return _match(maps, self.template, self.top, self.left)[0] > self.least
 
     def in_rows(self, rows: Array) -> Array:
-        return np.where(rows[:, -1] < _LEAST_SIDE, np.nan, self.in_maps(_unpacked(rows)))
+        return np.where(rows[:, -1] < LEAST_SIDE, np.nan, self.in_maps(_unpacked(rows)))
 
     @property
     def trace(self) -> Trace:
@@ -246,6 +256,7 @@ class _Sample:
         carriers = self.maps[sure]
         aligned = _aligned(carriers, shifts[sure])
         box = _extent(aligned.mean(axis=0, dtype=np.float32), top, left)
+        if V:print('   ',box,len(sure),_is_a_border(carriers, box),self.may_be_the_subject(sure, box))
         if _is_a_border(carriers, box) or self.may_be_the_subject(sure, box):
             return None
         marks = aligned[:, *box.cells].astype(np.float32)
@@ -258,13 +269,14 @@ class _Sample:
             for part in range(4)
         ]
         chance, usual = _chance(self.maps, template), float(np.median(np.concatenate(held_out)))
+        if V:print('     ',box,len(sure),chance,usual)
         if usual < max(chance + 0.18, 0.47):
             return None
         return _Overlay(template, box.top, box.left, chance + (usual - chance) / 4)
 
 
 def _detect(rows: Array, _: Design) -> Iterator[Detection]:
-    applies = rows[:, -1] >= _LEAST_SIDE
+    applies = rows[:, -1] >= LEAST_SIDE
     if applies.sum() < 2 * _LEAST_IMAGES:
         return
     usable = rows[applies]
