@@ -1,7 +1,8 @@
 """Noise, resampling, filters and earlier compression, as a network fitted on twins finds them."""
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from pytest_biasgate.images.picture import Picture
 from pytest_biasgate.probes.views import View
 from pytest_biasgate.stats.folds import Design
 from pytest_biasgate.traces import network
-from pytest_biasgate.traces.texture import readings
+from pytest_biasgate.traces.second_source import second_source
+from pytest_biasgate.traces.texture import GRAIN, readings
 from pytest_biasgate.traces.trace import Detection, Detector, Trace
 
 _SAME_CAMERA = "Take every class with the same mix of cameras and settings, or replace these files."
@@ -29,21 +31,28 @@ TRACES = (
     Trace("compressed", "compression", "was compressed before it was last saved", _ORIGINALS),
 )
 
-
-def _log_odds(picture: Picture) -> Array:
-    unknown = np.full(len(network.OUTPUTS), np.nan, np.float32)
-    return np.concatenate([unknown if reading is None else network.log_odds(reading) for reading in readings(picture)])
-
-
-_DOUBT = 1.0  # taken off each log odds, since real scenes are less like the twins than the twins are like each other
-_SURE, _CLEAR = 0.8, 0.4  # the chances above which an image carries a trace, and below which it does not
+# The traces of one group are rivals: an image carries at most one of them. Numbers are places in TRACES.
+_RIVALS = (np.arange(len(network.TREATMENTS)), np.array([network.OUTPUTS.index("compressed")]))
+_DOUBT = 1.0  # taken off each log odds, since real scenes are less like the twins than those are like each other
+_SURE = 0.5  # the chance above which an image carries a trace
+_CLEAR = 0.25  # and below which it does not
 _BACKING = 2.0  # in log odds
 _ROUNDS = 30
-_FAMILIES = (slice(len(network.TREATMENTS)), slice(len(network.TREATMENTS), None))
+
+
+def _measure(picture: Picture) -> Array:
+    """Each trace's log odds from the whole frame, the same from the margin alone, and the margin's grain."""
+    whole, margin = readings(picture)
+    measurements = np.full(2 * len(TRACES) + len(GRAIN), np.nan, np.float32)
+    if whole is not None:
+        measurements[: len(TRACES)] = network.log_odds(whole)
+    if margin is not None:
+        measurements[len(TRACES) :] = np.concatenate([network.log_odds(margin), margin[GRAIN]])
+    return measurements
 
 
 def _chances(log_odds: Array, shares: Array) -> Array:
-    """Of each of some rival traces, and lastly of none."""
+    """Of each rival, and lastly of none."""
     weights = shares * np.exp(np.pad(log_odds.clip(-30, 30) - _DOUBT, [(0, 0), (0, 1)]))
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
@@ -54,45 +63,50 @@ def _shares(log_odds: Array) -> Array:
     This settles a fault on one name, and keeps a faint trace that all images share from showing in some scenes only.
     """
     known = log_odds[~np.isnan(log_odds).any(axis=1)]
-    rivals = known.shape[1] + 1
-    shares = np.full(rivals, 1 / rivals)
+    outcomes = known.shape[1] + 1
+    shares = np.full(outcomes, 1 / outcomes)
     for _ in range(_ROUNDS):
-        shares = (_chances(known, shares).sum(axis=0) + 1) / (len(known) + rivals)
+        shares = (_chances(known, shares).sum(axis=0) + 1) / (len(known) + outcomes)
     return shares
 
 
-def _answers(log_odds: Array, shares: Array) -> Array:
-    """The chance of any of the rivals decides, and the likeliest names it. A doubtful image is left out."""
-    chances = _chances(log_odds, shares)[:, :-1]
-    of_any = chances.sum(axis=1, keepdims=True)
-    answer = np.select([of_any > _SURE, of_any < _CLEAR], [1, 0], np.nan)
-    is_outranked = chances < chances.max(axis=1, keepdims=True)
-    return np.where(is_outranked, 0, answer)
+@dataclass(frozen=True)
+class _Rule:
+    """The chance of any rival decides, and the likeliest names it. A doubtful image is left out."""
+
+    columns: Array
+    shares: Array
+    rival: int
+
+    def __call__(self, measurements: Array) -> Array:
+        chances = _chances(measurements[:, self.columns], self.shares)[:, :-1]
+        of_any = chances.sum(axis=1)
+        is_outranked = chances[:, self.rival] < chances.max(axis=1)
+        return np.select([is_outranked, of_any < _CLEAR, of_any > _SURE], [0, 0, 1], np.nan)
 
 
 def _is_backed(carried: Array, margin_odds: Array) -> bool:
-    """A real trace shows in the margins too. Otherwise it was the subject that set these images apart."""
-    carries = carried == 1
-    if carries.all() or not carries.any():
-        return True
+    """A real trace shows in the margin too. Otherwise it was the subject that set these images apart."""
     odds = np.nan_to_num(margin_odds)
-    return bool(odds[carries].mean() - odds[~carries].mean() > _BACKING)
+    with_it, without = odds[carried == 1], odds[carried != 1]
+    return not (len(with_it) and len(without)) or bool(with_it.mean() - without.mean() > _BACKING)
 
 
-def _reader(columns: Array, sample: Array) -> Callable[[Array], Array]:
-    shares = _shares(sample[:, columns])
-    return lambda rows: _answers(rows[:, columns], shares)
+def _named(sample: Array) -> Iterator[Detection]:
+    for in_whole in _RIVALS:
+        in_margin = in_whole + len(TRACES)
+        whole_shares, margin_shares = _shares(sample[:, in_whole]), _shares(sample[:, in_margin])
+        for rival, place in enumerate(in_whole):
+            rule = _Rule(in_whole, whole_shares, rival)
+            if not _is_backed(rule(sample), sample[:, in_margin[rival]]):
+                rule = _Rule(in_margin, margin_shares, rival)
+            yield Detection(TRACES[place], rule(sample), rule)
 
 
-def _detect(sample: Array, _: Design) -> Iterator[Detection]:
-    outputs = np.arange(len(TRACES))
-    for family in _FAMILIES:
-        in_whole, in_margin = outputs[family], outputs[family] + len(TRACES)
-        whole, margin = _reader(in_whole, sample), _reader(in_margin, sample)
-        for place, trace in enumerate(TRACES[family]):
-            read = whole if _is_backed(whole(sample)[:, place], sample[:, in_margin[place]]) else margin
-            yield Detection(trace, read(sample)[:, place], lambda rows, read=read, place=place: read(rows)[:, place])
+def _detect(sample: Array, _: Design) -> list[Detection]:
+    named = list(_named(sample))
+    return [*named, second_source(sample, 2 * len(TRACES) + np.arange(len(GRAIN)), named)]
 
 
 # The weights are in the name, so that a new fit is not answered from the cache.
-LEARNED = Detector(View(f"texture-{zlib.crc32(network.WEIGHTS.read_bytes()):08x}", _log_odds, "trees"), _detect)
+LEARNED = Detector(View(f"texture-{zlib.crc32(network.WEIGHTS.read_bytes()):08x}", _measure, "trees"), _detect)

@@ -21,6 +21,8 @@ _FLOOR = np.float32(0.01)  # under the logarithms: an eighth of the energy of ro
 _BRIGHTNESS_AND_COLOUR = np.array([[0.299, 0.587, 0.114], [-0.6, -0.1, 0.7]], np.float32)
 # Tiles are averaged in these ranges of rank, from the flattest, which show noise, to the busiest, which show focus.
 _RANKS = ((0, 0.12), (0.12, 0.4), (0.4, 0.75), (0.75, 0.93), (0.93, 1))
+# Where a reading holds the log energy of some middling and fine bands in the flattest tiles.
+GRAIN = np.array([4, 6, 13, 15, 16]) * (len(_RANKS) + 1)
 
 
 def _cosines(side: int) -> Array:
@@ -51,9 +53,9 @@ _DIRECTIONS = _averages(
 )
 _COLOUR_BANDS = _averages(_rings(_radius, [1, 3, 5.5, 8, 11, 15, 22]))
 _RING_OF = np.digitize(_radius, np.arange(2, 20))
-_RING_MEANS = _averages([ring == _RING_OF for ring in range(_RING_OF.max() + 1)])
+_RING_MEANS = _averages(list(np.equal.outer(np.unique(_RING_OF), _RING_OF)))
 
-_SIDES = _averages([np.arange(2 * _LINES) // _LINES == side for side in range(2)]).T
+_SIDES = np.repeat(np.eye(2, dtype=np.float32), _LINES, axis=0) / _LINES
 
 _BLOCK_TRANSFORM = np.kron(_cosines(_BLOCK), _cosines(_BLOCK))
 _BLOCK_BANDS = _averages(_rings(np.add(*np.divmod(np.arange(_BLOCK**2), _BLOCK)), [1, 3, 5, 8, 15]))
@@ -99,8 +101,8 @@ def readings(picture: Picture) -> Readings:
         chosen = np.flatnonzero(is_included & tiles.is_usable)
         if len(chosen) < _FEWEST_TILES:
             return None
-        coverage = [np.log(len(chosen)), len(chosen) / is_included.sum()]
-        parts = [_pooled(tiles, chosen), _steps(tiles.coarse_terms[..., chosen]), periods, coverage, about_file]
+        context = np.array([np.log(len(chosen)), len(chosen) / is_included.sum(), *about_file])
+        parts = [_pooled(tiles, chosen), _steps(tiles.coarse_terms[..., chosen]), periods, context]
         return np.concatenate(parts, dtype=np.float32)
 
     return Readings(reading(np.ones_like(in_margin)), reading(in_margin))

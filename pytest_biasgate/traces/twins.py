@@ -22,7 +22,7 @@ Size = tuple[int, int]  # width and height
 
 
 def one_of(options: Sequence[T], random: Generator) -> T:
-    return options[random.integers(len(options))]
+    return options[int(random.integers(len(options)))]
 
 
 def between(low: float, high: float, random: Generator) -> float:
@@ -171,7 +171,7 @@ def processed(pixels: Array, random: Generator) -> Array:
     """A broad family of other filters, which stands in for those that nobody listed."""
     changed = pixels.copy()
     kinds = ["kernel", "morphology", "dither", "fields", "ghost", "jitter", "contrast"]
-    match one_of(kinds + ["fringes", "mosaic"] if pixels.ndim == 3 else kinds, random):
+    match one_of([*kinds, "fringes", "mosaic"] if pixels.ndim == 3 else kinds, random):
         case "kernel":
             kernel = random.normal(0, between(0.15, 0.5, random), (3, 3))
             kernel[1, 1] += 1 - kernel.sum()
