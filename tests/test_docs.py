@@ -71,9 +71,11 @@ def test_every_setting_is_documented():
 
 @pytest.mark.parametrize("region", [name for name in REGIONS if REGIONS[name].separation])
 def test_the_documented_limits_are_the_real_ones(region):
-    separation = REGIONS[region].separation
-    limits = " | ".join(f"{default_limit(separation, classes):.0%}" for classes in (2, 3, 5, 10, 20, 100))
-    assert f"| `{region}` | {separation[0]}, {separation[1]} | {limits} |" in TEXT["method.md"]
+    rows = {f"`{region}`": REGIONS[region].separation, f"`{region}`, tight": REGIONS[region].tight}
+    for name, separation in rows.items():
+        if separation:
+            limits = " | ".join(f"{default_limit(separation, classes):.0%}" for classes in (2, 3, 5, 10, 20, 100))
+            assert f"| {name} | {separation[0]}, {separation[1]} | {limits} |" in TEXT["method.md"]
 
 
 @pytest.mark.parametrize("page", PAGES)
