@@ -17,8 +17,8 @@ def percent(share: float) -> str:
 def some(names: Sequence[str], most: int = 3) -> str:
     """The first few names. "And 1 more" would take as much room as the name."""
     if len(names) > most + 1:
-        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
-    return ", ".join(names)
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

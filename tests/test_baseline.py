@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from conftest import DEFAULT_PROBES
 from scenes import recompressed, shots, stamped, write_dataset, write_images
 
 from pytest_biasgate.baseline import entries as updating
@@ -150,7 +151,7 @@ def test_a_stored_baseline_of_schema_1_opens_whole(audit, noisy):
         name: (f["accuracy"], f["tolerance"]) for name, f in expected.items()
     }
     assert (entry.method, entry.settings) == (old["method"], old["settings"])
-    assert audit(noisy, baseline=stored).passed
+    assert audit(noisy, baseline=stored, probes=DEFAULT_PROBES).passed
 
 
 def test_a_report_keeps_every_key_of_schema_1(gate, noisy):
@@ -213,6 +214,13 @@ def test_an_unjudged_class_is_accepted_only_with_the_files_that_it_had(gate, pyt
     assert (run.status, run.report["findings"][0]["subject"]) == (1, "rare")
 
 
+def test_if_only_a_new_check_fails_under_schema_1_the_message_says_so(gate, noisy):
+    run = gate(dataset=noisy, baseline=STORED / "baseline-1.json")
+    assert [probe["name"] for probe in run.report["probes"] if probe["verdict"] == "biased"] == []
+    assert (run.status, run.result.parseoutcomes()["failed"]) == (1, 1)
+    assert "It was made without traces, and nothing else fails. To add that, give --biasgate-update." in run.prose
+
+
 def test_every_kind_of_acceptance_in_schema_1_is_kept():
     probe = {"accuracy": 0.6, "tolerance": 0.1, "class_count": 3, "group_leak": 0.9, "inconclusive": True}
     entry = {"method": 1, "settings": {"seed": "2"}, "probes": {"crop": probe}, "cues": {}}
@@ -233,7 +241,7 @@ def test_an_update_keeps_the_other_entries_of_schema_1(gate, pytester, clean, no
     gate("--biasgate-update", dataset=clean)
     written = baseline_file.read(pytester.path / "biasgate-baseline.json")
     assert written["noisy"] == baseline_file.read(STORED / "baseline-1.json")["noisy"]
-    assert gate(dataset=noisy).status == 0
+    assert gate(dataset=noisy, probes="noise").status == 0
 
 
 def test_updates_at_once_lose_no_entry(tmp_path, monkeypatch):

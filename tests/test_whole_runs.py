@@ -92,7 +92,7 @@ def test_what_the_selection_leaves_out_is_named(gate, pytester):
     run = gate("--lf")
     assert (verdicts(run), run.document["not_run"]) == ({"noisy": "biased"}, ["clean", "passed before"])
     for text in (run.prose, (pytester.path / "summary.md").read_text()):
-        assert "Not judged, since their tests were deselected or skipped: clean, passed before." in text
+        assert "Not judged, since their tests were deselected or skipped: clean and passed before." in text
 
 
 @pytest.mark.parametrize("workers", [(), ("-n", "1")])

@@ -22,7 +22,7 @@ from pytest_biasgate.traces.trace import Detection, Detector, Trace
 
 _ADVICE = "Use originals without it, or crop that part from every class alike, on disk or with roi."
 
-V=0
+V = 0
 _SIDE = 108  # of the map of ink
 _MAP_VALUES = _SIDE**2 // 6  # a float32 holds six of its 4-bit cells exactly
 _THUMBNAIL = 9
@@ -256,7 +256,8 @@ class _Sample:
         carriers = self.maps[sure]
         aligned = _aligned(carriers, shifts[sure])
         box = _extent(aligned.mean(axis=0, dtype=np.float32), top, left)
-        if V:print('   ',box,len(sure),_is_a_border(carriers, box),self.may_be_the_subject(sure, box))
+        if V:
+            print("   ", box, len(sure), _is_a_border(carriers, box), self.may_be_the_subject(sure, box))
         if _is_a_border(carriers, box) or self.may_be_the_subject(sure, box):
             return None
         marks = aligned[:, *box.cells].astype(np.float32)
@@ -269,7 +270,8 @@ class _Sample:
             for part in range(4)
         ]
         chance, usual = _chance(self.maps, template), float(np.median(np.concatenate(held_out)))
-        if V:print('     ',box,len(sure),chance,usual)
+        if V:
+            print("     ", box, len(sure), chance, usual)
         if usual < max(chance + 0.18, 0.47):
             return None
         return _Overlay(template, box.top, box.left, chance + (usual - chance) / 4)
