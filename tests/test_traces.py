@@ -48,7 +48,7 @@ def every_file(change):
     return lambda content, _: encoded(change(np.asarray(Image.open(io.BytesIO(content)))))
 
 
-# By cue: the fault, words of the printed advice, and a way to follow it. None: the files that the CSV lists are removed.
+# By cue: the fault, words of the advice, and a way to follow it. None: the files that the CSV lists are removed.
 CASES = {
     "noise": (noisy, "replace these files", None),
     "sharpness": (upscaled, "originals", from_originals),
