@@ -24,6 +24,7 @@ BUILT_IN = (
     "checks.probes",
     "checks.traces",
     "checks.new_files",
+    "checks.covariates.check",
     "checks.groups",
     "checks.classes",
     "checks.cues",

@@ -39,6 +39,7 @@ class Settings:
     path_column: str | None = _setting(None, str, "manifest column that holds the images")
     split_column: str | None = _setting(None, str, "manifest column that holds the split")
     na_labels: str | None = _setting(None, parsers.choice("class", "unlabelled"), "what NA means: class or unlabelled")
+    covariates: tuple[str, ...] = _setting((), parsers.many, "columns that must not predict the label", repeatable=True)
     exclude: tuple[str, ...] = _setting((), parsers.many, "glob of paths or classes to leave out", repeatable=True)
     roi: tuple[float, ...] | None = _setting(None, parsers.roi, "part of each image to use: left,top,right,bottom")
     baseline: Path | None = _setting(None, parsers.path, "file of accepted figures (biasgate-baseline.json)")

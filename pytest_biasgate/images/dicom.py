@@ -78,4 +78,7 @@ def _header(file: Any) -> Header:
         maker=f"{file.get('Manufacturer', '')} {file.get('ManufacturerModelName', '')}".strip(),
         view=str(file.get("ViewPosition") or ""),
         patient=hashlib.sha256(patient.encode()).hexdigest()[:16] if patient else "",
+        manufacturer=str(file.get("Manufacturer") or ""),
+        model=str(file.get("ManufacturerModelName") or ""),
+        station=str(file.get("StationName") or ""),
     )

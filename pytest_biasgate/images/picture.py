@@ -34,6 +34,9 @@ class Header(NamedTuple):
     view: str = ""
     patient: str = ""  # a hash: the identifier itself is never kept
     orientation: int = UPRIGHT  # EXIF's number for how the pixels are stored
+    manufacturer: str = ""  # this and `model` are the two parts of `maker`
+    model: str = ""
+    station: str = ""
 
 
 class Decoded(NamedTuple):

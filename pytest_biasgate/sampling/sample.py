@@ -16,6 +16,7 @@ from pytest_biasgate.sampling.history import new_paths
 from pytest_biasgate.sampling.new_files import Change, sample_changes, what_is_new
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.dataset import Dataset, Entry, Read
+from pytest_biasgate.sources.other_columns import columns_of
 from pytest_biasgate.sources.splits import scored_split, span_splits, train_and_test
 
 _FILES_PER_TASK = 64
@@ -29,6 +30,7 @@ class Sample:
     digests: Mapping[Entry, str | Unreadable]  # of the judged entries first, then of the changes'
     read: Read
     groups_span_splits: bool
+    columns: Mapping[str, Mapping[str, str]]  # the judged entries' other cells, by column and path
     key: str
     notes: tuple[str, ...]
 
@@ -65,7 +67,8 @@ def draw_sample(dataset: Dataset, settings: Settings) -> Sample:
     read = dataset.reader(entries)
     digests = dict(zip(entries, _digests(entries, read), strict=True))
     spanning = span_splits((entry.group, entry.split) for entry in dataset.entries if entry.group)
-    key = key_of("sample", len(judged), digests, changes, spanning, dataset.skipped)
+    columns = columns_of(dataset.tables, [entry.path for entry in judged])
+    key = key_of("sample", len(judged), digests, changes, spanning, columns, dataset.skipped)
     notes = [what_is_new(len(new), len(dataset), changes)] if settings.since else []
     if 0 < (ungrouped := sum(not entry.group for entry in judged)) < len(judged):
         notes.append(f"{ungrouped:,} sampled images have no group, and each counts as its own.")
@@ -73,7 +76,7 @@ def draw_sample(dataset: Dataset, settings: Settings) -> Sample:
         notes.append(
             f"split is given, so {len(dataset) - len(pool):,} images outside train and {scored_split(pool)} are unused."
         )
-    return Sample(dataset, judged, changes, digests, read, spanning, key, tuple(notes))
+    return Sample(dataset, judged, changes, digests, read, spanning, columns, key, tuple(notes))
 
 
 def digest_of(content: Content) -> str:

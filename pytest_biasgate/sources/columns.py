@@ -22,16 +22,16 @@ _MOST_COLUMNS_SHOWN = 30
 
 
 def names_images(column: str, settings: Settings) -> bool:
-    return _plain_name(column) in _wanted("path_column", settings)
+    return plain_name(column) in _wanted("path_column", settings)
 
 
 def find_column(role: str, columns: Collection[str], settings: Settings) -> str | None:
     """The column for a role, where `role` is also the setting that can name it."""
     given, wanted, setting = getattr(settings, role), _wanted(role, settings), role.replace("_", "-")
-    found = [column for name in wanted for column in columns if _plain_name(column) == name]
+    found = [column for name in wanted for column in columns if plain_name(column) == name]
     if given in found:
         return str(given)
-    if len(found) > 1 and role != "path_column" and _plain_name(found[0]) != wanted[0]:
+    if len(found) > 1 and role != "path_column" and plain_name(found[0]) != wanted[0]:
         raise BiasgateError(
             f"The columns {found[0]!r} and {found[1]!r} could both be the {setting}. "
             f"Pick one with --biasgate-{setting}=COLUMN."
@@ -48,12 +48,18 @@ def find_column(role: str, columns: Collection[str], settings: Settings) -> str 
     )
 
 
+def other_names(columns: Collection[str], images: str, settings: Settings) -> list[str]:
+    """The columns that hold neither the images, which are in `images`, nor label, group or split."""
+    taken = {images, *(find_column(role, columns, settings) for role in ("label", "group", "split_column"))}
+    return [column for column in columns if column not in taken]
+
+
 def _wanted(role: str, settings: Settings) -> list[str]:
     given = getattr(settings, role)
-    return [_plain_name(given)] if given else _USUAL_NAMES[role].split()
+    return [plain_name(given)] if given else _USUAL_NAMES[role].split()
 
 
-def _plain_name(column: str) -> str:
+def plain_name(column: str) -> str:
     """A column's name, less the case, padding and punctuation that people vary."""
     return re.sub(r"[\W_]+", "", column).casefold()
 

@@ -16,6 +16,7 @@ from pytest_biasgate.errors import BiasgateError, Skipped
 from pytest_biasgate.images.picture import Content, Unreadable
 from pytest_biasgate.sources.exclusion import matcher
 from pytest_biasgate.sources.labels import spelling_key, split_named, text_of, text_unless_na
+from pytest_biasgate.sources.other_columns import Table
 from pytest_biasgate.sources.reasons import NO_LABEL, SPECIAL
 
 MAX_FILE_BYTES = 10**9
@@ -62,6 +63,7 @@ class Dataset:
         excluded: How many files and rows `exclude` left out.
         matched_globs: The globs that left something out.
         loaded_with: The settings that chose its labels, groups and splits.
+        tables: Where the source's other columns are, if it has any.
     """
 
     name: str
@@ -74,6 +76,7 @@ class Dataset:
     matched_globs: frozenset[str] = field(default=frozenset(), repr=False)
     loaded_with: Mapping[str, str] = field(default_factory=dict, repr=False)
     excluded: int = field(default=0, repr=False)
+    tables: tuple[Table, ...] = field(default=(), repr=False)
 
     def __len__(self) -> int:
         return len(self.entries)

@@ -3,14 +3,16 @@
 import posixpath
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from pytest_biasgate.errors import BiasgateError, Skipped
 from pytest_biasgate.settings import Settings
-from pytest_biasgate.sources.columns import find_column, read_entries
+from pytest_biasgate.sources.columns import find_column, other_names, read_entries
 from pytest_biasgate.sources.dataset import Dataset, Entry
 from pytest_biasgate.sources.exclusion import matcher
 from pytest_biasgate.sources.labels import several_labels, split_named, text_unless_na
+from pytest_biasgate.sources.other_columns import Table
 from pytest_biasgate.sources.parquet import read_parquet
 from pytest_biasgate.sources.reasons import REPEATED
 from pytest_biasgate.sources.tables import Columns, read_delimited, read_json_lines
@@ -20,14 +22,22 @@ def load_manifests(name: str, root: Path, manifests: Sequence[Path], settings: S
     """Join the manifests below `root`. One that lies in a split's folder gives its images that split."""
     rows: list[Entry] = []
     skipped: list[Skipped] = []
+    tables = []
     for manifest in manifests:
         columns = _read(manifest, settings)
-        paths = _paths(columns[str(find_column("path_column", columns, settings))], manifest, root)
+        images = str(find_column("path_column", columns, settings))
+        paths = _paths(columns[images], manifest, root)
         listed, left_out = read_entries(paths, columns, columns.__getitem__, settings)
         rows += map(_in_split_folder, listed)
         skipped += left_out
+        if others := {name: columns[name] for name in other_names(columns, images, settings)}:
+            tables.append(Table(paths, partial(_cells_at, others)))
     entries, repeated = _once_each(rows, settings)
-    return replace(Dataset.from_files(root, entries, name), skipped=(*skipped, *repeated))
+    return replace(Dataset.from_files(root, entries, name), skipped=(*skipped, *repeated), tables=tuple(tables))
+
+
+def _cells_at(columns: Columns, rows: list[int]) -> Columns:
+    return {name: [cells[row] for row in rows] for name, cells in columns.items()}
 
 
 def paths_in_any_column(root: Path, manifests: Sequence[Path], settings: Settings) -> set[str]:

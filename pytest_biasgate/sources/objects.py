@@ -11,11 +11,12 @@ from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.images.decoding import in_colour
 from pytest_biasgate.images.picture import Content
 from pytest_biasgate.settings import Settings
-from pytest_biasgate.sources.columns import find_column, names_images, read_entries
+from pytest_biasgate.sources.columns import find_column, names_images, other_names, read_entries
 from pytest_biasgate.sources.dataset import Dataset, Entry, numbered, row_of
 from pytest_biasgate.sources.indexable import labels_of
 from pytest_biasgate.sources.labels import is_one_hot, named, split_named
 from pytest_biasgate.sources.minus_one import without_minus_one
+from pytest_biasgate.sources.other_columns import Table
 from pytest_biasgate.sources.parquet import class_names
 from pytest_biasgate.sources.spool import Spool
 from pytest_biasgate.sources.unused import noting_unused
@@ -60,6 +61,11 @@ def _load_splits(splits: Mapping[str, Any], settings: Settings) -> Dataset:
     ]
     skipped = [replace(file, path=f"{name}/{file.path}") for name, part in parts.items() for file in part.skipped]
     notes = dict.fromkeys(note for part in parts.values() for note in part.notes)
+    tables = [
+        table._replace(paths=[f"{name}/{path}" for path in table.paths])
+        for name, part in parts.items()
+        for table in part.tables
+    ]
 
     def contents(sample: Sequence[Entry]) -> Iterator[tuple[str, Content]]:
         sampled = {entry.path for entry in sample}
@@ -72,7 +78,7 @@ def _load_splits(splits: Mapping[str, Any], settings: Settings) -> Dataset:
     def reader(sample: Sequence[Entry]) -> Spool:
         return Spool(contents(sample))
 
-    return Dataset("dataset", entries, reader, skipped=tuple(skipped), notes=tuple(notes))
+    return Dataset("dataset", entries, reader, skipped=tuple(skipped), notes=tuple(notes), tables=tuple(tables))
 
 
 def _load_indexable(source: Any, settings: Settings) -> Dataset:
@@ -101,15 +107,27 @@ def _load_hugging_face(source: Any, settings: Settings) -> Dataset:
     def values_of(name: str) -> list[Any]:
         return class_names(source[name][:], getattr(source.features[name], "names", None))
 
-    entries, skipped = read_entries([f"#{row}" for row in range(len(source))], source.features, values_of, settings)
+    paths = [f"#{row}" for row in range(len(source))]
+    entries, skipped = read_entries(paths, source.features, values_of, settings)
+    others = [name for name in other_names(source.features, str(column), settings) if _is_plain(source.features[name])]
+
+    def cells_at(rows: list[int]) -> dict[str, list[Any]]:
+        cells = source.select_columns(others)[rows]
+        return {name: class_names(cells[name], getattr(source.features[name], "names", None)) for name in others}
 
     def reader(sample: Sequence[Entry]) -> Spool:
         return Spool((entry.path, _content(source[row_of(entry)][column])) for entry in sample)
 
-    dataset = Dataset("dataset", entries, reader, skipped=tuple(skipped))
+    tables = (Table(paths, cells_at),) if others else ()
+    dataset = Dataset("dataset", entries, reader, skipped=tuple(skipped), tables=tables)
     if names_images(str(column), settings):
         return dataset
     return noting_unused(dataset, settings, ["path_column"], "a Hugging Face dataset with one column of images")
+
+
+def _is_plain(feature: Any) -> bool:
+    """Whether it is a word or a number, and so needs no decoding."""
+    return type(feature).__name__ in ("Value", "ClassLabel") and "binary" not in feature.dtype
 
 
 def _load_tf_data(source: Any, settings: Settings) -> Dataset:

@@ -10,9 +10,10 @@ from typing import Any
 from pytest_biasgate.errors import BiasgateError, Skipped
 from pytest_biasgate.images.signatures import LFS_ADVICE, LFS_POINTER
 from pytest_biasgate.settings import Settings
-from pytest_biasgate.sources.columns import find_column, names_images, read_entries
+from pytest_biasgate.sources.columns import find_column, names_images, other_names, read_entries
 from pytest_biasgate.sources.dataset import Dataset, Entry, Read
 from pytest_biasgate.sources.labels import ClassName, split_named
+from pytest_biasgate.sources.other_columns import Table
 from pytest_biasgate.sources.spool import Spool
 from pytest_biasgate.sources.tables import Columns
 from pytest_biasgate.sources.unused import noting_unused
@@ -39,6 +40,7 @@ def embedded_column(path: Path, settings: Settings) -> str | None:
 def load_embedded(name: str, root: Path, shards: Sequence[Path], column: str, settings: Settings) -> Dataset:
     entries: list[Entry] = []
     skipped: list[Skipped] = []
+    tables = []
     names = {shard.relative_to(root).as_posix(): shard for shard in shards}
     for shard_name, shard in names.items():
         file = _open(shard, settings)
@@ -47,6 +49,9 @@ def load_embedded(name: str, root: Path, shards: Sequence[Path], column: str, se
         split = next(filter(None, map(split_named, re.split(r"[/.-]", shard_name))), None)
         entries += (entry._replace(split=entry.split or split) for entry in listed)
         skipped += unlabelled
+        plain = {field.name for field in file.schema_arrow if not (_holds_bytes(field) or field.type.num_fields)}
+        if others := [name for name in other_names(file.schema_arrow.names, column, settings) if name in plain]:
+            tables.append(Table(paths, partial(_cells_at, shard, others, settings)))
 
     def contents(wanted: set[str]) -> Iterator[tuple[str, bytes]]:
         for shard_name in sorted({path.rpartition("#")[0] for path in wanted}):
@@ -59,7 +64,7 @@ def load_embedded(name: str, root: Path, shards: Sequence[Path], column: str, se
     def reader(sample: Sequence[Entry]) -> Read:
         return Spool(contents({entry.path for entry in sample}))
 
-    dataset = Dataset(name, entries, reader, skipped=tuple(skipped))
+    dataset = Dataset(name, entries, reader, skipped=tuple(skipped), tables=tuple(tables))
     if names_images(column, settings):
         return dataset
     return noting_unused(dataset, settings, ["path_column"], "Parquet with one column of embedded images")
@@ -78,9 +83,15 @@ def _open(path: Path, settings: Settings) -> Any:
         raise BiasgateError(LFS_ADVICE if is_pointer else unreadable) from None
 
 
-def _values(file: Any, column: str) -> list[Any]:
+def _cells_at(shard: Path, columns: Sequence[str], settings: Settings, rows: list[int]) -> Columns:
+    file = _open(shard, settings)
+    return {column: _values(file, column, rows) for column in columns}
+
+
+def _values(file: Any, column: str, rows: list[int] | None = None) -> list[Any]:
     """A column's values, with the names that Hugging Face stores for numbered classes."""
-    values: list[Any] = file.read([column])[0].to_pylist()
+    cells = file.read([column])[0]
+    values: list[Any] = cells.to_pylist() if rows is None else [cells[row].as_py() for row in rows]
     stored = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
     feature = stored.get("info", {}).get("features", {}).get(column)
     return class_names(values, feature.get("names") if isinstance(feature, dict) else None)

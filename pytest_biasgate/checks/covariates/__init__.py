@@ -1,0 +1,1 @@
+"""The `covariates` check: columns, such as the hospital, that predict the label."""
