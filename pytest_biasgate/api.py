@@ -32,11 +32,15 @@ class AuditReport(Report):
     def __rich__(self) -> RenderableType:
         return terminal.summary(self)
 
+    def __bool__(self) -> bool:
+        """So that `assert audit(...)` cannot hold for a dataset that fails."""
+        return self.passed
+
     def __getattr__(self, key: str) -> Any:
-        """The keys that checks add to the JSON report are attributes too."""
-        if key.startswith("_") or key in ("probes", "checks") or key not in self.details:
+        """The other keys of the JSON report, such as `summary` and `traces`, are attributes too."""
+        if key.startswith("_") or not vars(self) or key not in (entry := self.as_dict()):
             raise AttributeError(key)
-        return self.details[key]
+        return entry[key]
 
     def _repr_html_(self) -> str:
         from pytest_biasgate.reports.html import as_html

@@ -42,7 +42,7 @@ def run_gate(name: str, source: object, plan: Plan, registry: Registry) -> tuple
         # List the dataset.
         dataset = registry.load(source, settings)
         listed = _with_listing(listed, dataset)
-        refuse_losses(dataset, (), {})
+        refuse_losses(dataset)
 
         # Draw the sample, and hash its files.
         sample = draw_sample(dataset, settings)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 REPORT_KINDS = ("json", "markdown", "html", "csv")
+REPORT_FORM = f"KIND:PATH, where KIND is one of {', '.join(REPORT_KINDS)}"
 Parser = Callable[[Any], Any]
 
 
@@ -81,7 +82,7 @@ def roi(value: Any) -> tuple[float, ...]:
 def reports(value: Any) -> tuple[tuple[str, Path], ...]:
     targets = [target.partition(":") for target in many(value)]
     if not all(kind in REPORT_KINDS and file for kind, _, file in targets):
-        raise ValueError(f"KIND:PATH, where KIND is one of {', '.join(REPORT_KINDS)}")
+        raise ValueError(REPORT_FORM)
     return tuple((kind, path(file)) for kind, _, file in targets)
 
 

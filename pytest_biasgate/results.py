@@ -85,7 +85,7 @@ class Sheet:
 
 @dataclass(frozen=True)
 class Result:
-    """What a check returns. It passes if it has no findings.
+    """What a check returns. It passes if it has no findings; a plugin's gets one if its figure is over its limit.
 
     `figure` and `limit` are shares from 0 to 1, and make its row in the summary; `sees` says what the figure
     measures. `details` are keys that it adds to the dataset's entry in the JSON report.

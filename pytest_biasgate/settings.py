@@ -47,9 +47,7 @@ class Settings:
     since: str | None = _setting(None, str, "git revision or file list; newer files are tested as a batch")
     study: bool = _setting(False, parsers.switch, "add the paper's whole grid of measurements")
     redact_paths: bool = _setting(False, parsers.switch, "show short hashes in place of file names")
-    report: tuple[tuple[str, Path], ...] = _setting(
-        (), parsers.reports, "KIND:PATH, where KIND is json, markdown, html or csv", repeatable=True
-    )
+    report: tuple[tuple[str, Path], ...] = _setting((), parsers.reports, parsers.REPORT_FORM, repeatable=True)
     seed: int = _setting(0, parsers.whole(0), "seed of the sample, folds and shuffles")
     cache_dir: Path | None = _setting(None, parsers.path, "folder for weights and cached work")
     epochs: int = _setting(20, parsers.whole(1), "engine=train: passes over the training images")

@@ -319,3 +319,24 @@ def test_loading_again_changes_nothing(data):
     assert load_dataset(dataset, **settings) is dataset
     fewer = load_dataset(dataset, **settings | {"exclude": "nut"})
     assert (fewer.classes, fewer.excluded, fewer.notes) == ({"gear": EACH}, 2 * EACH + 1, dataset.notes)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [("{path},nut,", "Class 'nut' has no images"), ("{path};nut;train", "parts its cells with ';'")],
+)
+def test_a_class_whose_rows_are_unlike_the_others_is_not_dropped(gate, pytester, row, message):
+    data = write_dataset(pytester.path / "data", ("gear", "nut", "washer"), count=12)
+    lines = ["path,label,split"]
+    for number, file in enumerate(sorted(data.glob("*/*"))):
+        usual = f"{{path}},{file.parent.name},{('train', 'test')[number % 2]}"
+        lines.append((row if file.parent.name == "nut" else usual).format(path=file.relative_to(pytester.path)))
+    (pytester.path / "labels.csv").write_text("\n".join(lines))
+    assert message in gate(dataset="labels.csv", split="given").report["error"]
+
+
+def test_a_class_that_icloud_has_not_downloaded_is_an_error(gate, pytester):
+    data = write_dataset(pytester.path / "data", ("gear", "nut", "washer"), count=12)
+    for file in list((data / "nut").iterdir()):
+        file.rename(file.with_name(f".{file.name}.icloud"))
+    assert "class 'nut' cannot be used (missing)" in gate(dataset=data, probes="margin").report["error"]

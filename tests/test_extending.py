@@ -46,3 +46,8 @@ def test_a_check_gets_an_item_every_report_and_the_baseline(gate, pytester, clea
 def test_a_check_that_returns_nothing_is_an_error(gate, pytester, clean):
     pytester.makeconftest(CHECK.replace("return Result(self.name, gap, limit)", "return"))
     assert gate(dataset=clean, probes="margin").report["error"].startswith("The check 'glare' must return a Result")
+
+
+def test_a_check_over_its_limit_fails_without_a_finding(gate, pytester, clean):
+    pytester.makeconftest(CHECK.replace("return Result(self.name, gap, limit)", "return Result(self.name, 0.9, limit)"))
+    assert gate(dataset=clean, probes="margin").report["summary"] == "glare is 90%, over the limit of 20%."

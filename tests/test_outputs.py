@@ -40,7 +40,7 @@ def test_a_report_is_never_written_into_the_dataset(gate, pytester, project, way
         pytester.makepyfile(f"import pytest\n{fixture}\ndef test(biasgate): biasgate.check()")
     run = gate(**settings)
     assert (run.status, project()) == (pytest.ExitCode.USAGE_ERROR, before)
-    assert "report would write into the dataset" in run.prose
+    assert "report would write " in run.prose
 
 
 @pytest.mark.parametrize(
@@ -53,11 +53,14 @@ def test_audit_writes_nothing_into_the_dataset(audit, project, settings):
     assert project() == before
 
 
-def test_a_report_never_replaces_the_baseline(gate, pytester, clean):
-    gate("--biasgate-update", dataset=clean)
-    before = (pytester.path / "biasgate-baseline.json").read_text()
-    assert gate(dataset=clean, report="json:biasgate-baseline.json").status == pytest.ExitCode.USAGE_ERROR
-    assert (pytester.path / "biasgate-baseline.json").read_text() == before
+@pytest.mark.parametrize("name", ["baseline.json", "files.sha256", "other.csv", "elsewhere.png", "tox.ini"])
+def test_a_report_never_replaces_a_file_that_the_user_needs(gate, pytester, clean, name):
+    gate("--biasgate-update", dataset=clean, baseline="baseline.json")
+    for other in ("files.sha256", "other.csv", "elsewhere.png", "tox.ini"):
+        Path(other).write_text("# mine")
+    before = Path(name).read_text()
+    assert gate(dataset=clean, report=f"json:{name}", since="files.sha256").status == pytest.ExitCode.USAGE_ERROR
+    assert Path(name).read_text() == before
 
 
 def test_a_project_that_is_its_own_dataset_can_have_reports(gate, pytester, clean):
@@ -68,6 +71,7 @@ def test_a_project_that_is_its_own_dataset_can_have_reports(gate, pytester, clea
 def test_links_pipes_and_devices_are_written_through_and_the_mode_is_kept(gate, clean):
     private, behind, pipe = Path("private.json"), Path("behind.json"), Path("pipe")
     private.touch(0o600)
+    private.write_text("old")
     Path("link.json").symlink_to(behind)
     Path("device").symlink_to(os.devnull)
     os.mkfifo(pipe)

@@ -92,7 +92,7 @@ def test_what_the_selection_leaves_out_is_named(gate, pytester):
     run = gate("--lf")
     assert (verdicts(run), run.document["not_run"]) == ({"noisy": "biased"}, ["clean", "passed before"])
     for text in (run.prose, (pytester.path / "summary.md").read_text()):
-        assert "Not judged, since their tests were deselected or skipped: clean and passed before." in text
+        assert "Not judged, since no test that ran checks them: clean and passed before." in text
 
 
 @pytest.mark.parametrize("workers", [(), ("-n", "1")])
@@ -140,11 +140,11 @@ def test_no_passing_report_outlives_a_run_that_is_killed_or_refused(gate, pytest
     assert gate(*reports, dataset="clean").status == 0
     if ending:
         pytester.makeconftest(f"import os\ndef pytest_runtest_call(): os.kill(os.getpid(), {ending.value})")
-    run = gate(*reports, dataset="clean", seed=0 if ending else "typo", subprocess=True)
+    run = gate(*reports, *([] if ending else ["--biasgate-typo"]), dataset="clean", subprocess=True)
     assert run.status == (-ending if ending else pytest.ExitCode.USAGE_ERROR)
     assert json.loads((pytester.path / "kept.json").read_text())["verdict"] == "error"
     for kind in ("markdown", "html"):
-        assert "The run ended before this was judged." in (pytester.path / f"kept.{kind}").read_text()
+        assert "The run or its test ended before this was judged." in (pytester.path / f"kept.{kind}").read_text()
 
 
 def test_a_full_disk_under_the_job_summary_is_one_line_and_no_pass(gate, pytester, monkeypatch):
@@ -153,3 +153,15 @@ def test_a_full_disk_under_the_job_summary_is_one_line_and_no_pass(gate, pyteste
     assert run.document["problems"] == ["/dev/full cannot be written: No space left on device."]
     assert (run.status, (pytester.path / "output.txt").read_text()) == (pytest.ExitCode.USAGE_ERROR, "verdict=error\n")
     assert "Traceback" not in run.output
+
+
+def test_a_listener_that_raises_is_one_line_and_no_pass(gate, pytester):
+    pytester.makeconftest("def pytest_biasgate_report(): 1 / 0")
+    run = gate(dataset="clean")
+    assert (verdicts(run), told(run, pytester)) == ({"clean": "pass"}, {False})
+    assert "ZeroDivisionError at conftest.py:1" in run.document["problems"][0]
+
+
+def test_an_audit_is_true_only_if_it_passes(audit, clean, noisy):
+    assert [bool(audit(source)) for source in (clean, noisy, "missing")] == [True, False, False]
+    assert (audit(noisy).partial, audit(noisy).traces[0]["name"]) == (False, "noisy")

@@ -52,6 +52,10 @@ def _refuse_if_stale(entry: Entry, settings: Settings) -> None:
 def _applied(report: Report, entry: Entry) -> Report:
     figures = entry.figures
     unknown = tuple(result.name for result in report.results if result.name not in entry.checks)
+    classes = max((stored.classes or 0 for stored in figures.values()), default=0)
+    if classes > len(report.classes):
+        note = f"The baseline was made with {classes} classes, and there are now {len(report.classes)}."
+        report = replace(report, notes=(note, *report.notes))
     return replace(report, not_in_baseline=unknown).with_results(_under(result, figures) for result in report.results)
 
 
@@ -64,8 +68,8 @@ def _under(result: Result, figures: Mapping[str, Stored]) -> Result:
         findings.append(first)
     before = None
     own = next((figure for figure in result.recorded if figure.name == result.name), None)
-    if own and (stored := figures.get(own.name)):
-        before = _comparable(stored.value, stored, own)
+    if own and (stored := figures.get(own.name)) and stored.classes == own.classes:
+        before = stored.value
     details = {key: _settled(rows, findings) for key, rows in result.details.items()}
     return replace(
         result, findings=tuple(findings), accepted=accepted, masked=(), baseline_figure=before, details=details

@@ -6,8 +6,9 @@ from dataclasses import replace
 from pytest_biasgate.checks.check import Check
 from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.evidence.evidence import Evidence
+from pytest_biasgate.probes.views import is_built_in
 from pytest_biasgate.processes.threads import side_by_side
-from pytest_biasgate.results import Result
+from pytest_biasgate.results import Figure, Finding, Result, percent
 
 _MOST_ILLUSTRATED = 3
 
@@ -18,7 +19,8 @@ def run_checks(checks: Sequence[Check], evidence: Evidence, *, pictures: bool) -
     def run(check: Check) -> Result:
         if not isinstance(result := check.run(evidence), Result):
             raise BiasgateError(f"The check {check.name!r} must return a Result; it gave {type(result).__name__}.")
-        return replace(result, name=check.name)
+        result = replace(result, name=check.name)
+        return result if is_built_in(type(check)) else _held_to_its_limit(result)
 
     leaders = [check for check in checks if not check.follows and evidence.can_be_judged]
     evidence.results += side_by_side(run, [check for check in leaders if not check.is_slow])
@@ -31,6 +33,15 @@ def run_checks(checks: Sequence[Check], evidence: Evidence, *, pictures: bool) -
         if check.name in shown:
             results[check.name] = check.illustrate(results[check.name], evidence)
     return [results[check.name] for check in checks if check.name in results]
+
+
+def _held_to_its_limit(result: Result) -> Result:
+    """A plugin's check that is over its limit fails, whether or not it says why."""
+    if result.findings or result.figure is None or result.limit is None or result.figure <= result.limit:
+        return result
+    message = f"{result.name} is {percent(result.figure)}, over the limit of {percent(result.limit)}"
+    finding = Finding("limit", message, figure=Figure(result.name, result.figure, result.tolerance))
+    return replace(result, findings=(finding,))
 
 
 def _worth_showing(results: Sequence[Result]) -> list[str]:

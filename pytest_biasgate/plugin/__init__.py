@@ -37,6 +37,15 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     options.declare(parser)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """This comes before a mistyped flag or a broken conftest can end the run."""
+    if getattr(early_config.known_args_namespace, "biasgate", False):
+        with _plain_imports(early_config.pluginmanager):
+            from pytest_biasgate.plugin.activation import retire_reports
+        retire_reports(early_config)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     marker = "biasgate(dataset, name=None, **settings): check an image dataset for shortcuts."
     config.addinivalue_line("markers", marker)

@@ -1,5 +1,7 @@
 """What `--biasgate` switches on."""
 
+from contextlib import suppress
+
 import pytest
 
 from pytest_biasgate.errors import SettingError
@@ -11,19 +13,23 @@ from pytest_biasgate.plugin.summary import Summary
 from pytest_biasgate.reports.outputs import refuse_harmful_outputs, retire
 
 
+def retire_reports(early_config: pytest.Config) -> None:
+    flags = early_config.known_args_namespace
+    if runs_tests(flags):
+        with suppress(SettingError):  # it is refused with the other settings
+            retire(options.read_some(early_config, flags, ["report"]).report)
+
+
 def activate(config: pytest.Config) -> None:
-    # Under pytest-xdist the workers run the gate, and the controller sums up what their test reports carry.
-    is_controller = not hasattr(config, "workerinput")
     try:
-        if is_controller and runs_tests(config):
-            retire(options.read_some(config, ["report"]).report)  # first, since any other setting may be refused
         settings = options.read(config)
         refuse_harmful_outputs(settings, settings.dataset)
     except SettingError as error:
         raise pytest.UsageError(f"biasgate: {error}") from None
     runner = Runner(config, settings)
     plugins = {"runner": runner, "items": Items(runner), "fixtures": Fixtures(runner)}
-    if is_controller:
+    # Under pytest-xdist the workers run the gate, and the controller sums up what their test reports carry.
+    if not hasattr(config, "workerinput"):
         plugins["summary"] = Summary(runner)
     for name, plugin in plugins.items():
         config.pluginmanager.register(plugin, f"biasgate-{name}")

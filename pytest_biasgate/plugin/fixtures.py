@@ -114,7 +114,7 @@ class Fixtures:
             self._runner.roster.duties[item.nodeid] = Duty(_name(item, asked), item.nodeid)
             self._runner.protect(asked.source)
             targets.update(asked.settings.report)
-        if runs_tests(session.config):
+        if runs_tests(session.config.option):
             retire(targets - set(self._runner.settings.report))
 
     @pytest.hookimpl(wrapper=True)

@@ -18,7 +18,6 @@ class Ledger:
         self._has_begun = False
         self._answered: set[str] = set()
         self._failed: set[str] = set()
-        self._skipped: set[str] = set()
 
     def enter(self, test_report: pytest.TestReport) -> None:
         messages, roster = received(test_report)
@@ -26,12 +25,10 @@ class Ledger:
         if roster:
             self.roster = replace(roster, paths=list({*self.roster.paths, *roster.paths}))
             self._has_begun = True
-        if messages:
+        if messages or test_report.skipped:
             self._answered.add(test_report.nodeid)
         if test_report.failed:
             self._failed.add(test_report.nodeid)
-        if test_report.skipped:
-            self._skipped.add(test_report.nodeid)
 
     def reports(self, *, ended_early: bool) -> list[Message]:
         """One for each dataset and its settings, in an order that does not depend on which worker finished first."""
@@ -55,11 +52,9 @@ class Ledger:
         return bool(self._neglected(ended_early=False))
 
     def not_run(self, reports: Iterable[Report]) -> list[str]:
-        """The datasets that the user's own selection or skips left out."""
-        skipped = [duty.name for test, duty in self.roster.duties.items() if test in self._skipped - self._answered]
-        measured = [duty.name for test, duty in self.roster.duties.items() if test in self._answered]
-        named = {*self._configured, *self.roster.deselected, *skipped}
-        return sorted(named - {report.name for report in reports} - set(measured))
+        """The datasets that the user's own selection or skips left out, or that tests only measured."""
+        named = {*self._configured, *self.roster.deselected, *(duty.name for duty in self.roster.duties.values())}
+        return sorted(named - {report.name for report in reports})
 
     def unexplained_failures(self, messages: Iterable[Message]) -> Iterator[str]:
         """Tests of the gate that failed although their reports pass, as on an assertion of their own."""
@@ -71,8 +66,7 @@ class Ledger:
     def _neglected(self, ended_early: bool) -> list[Duty]:
         if ended_early and not self._has_begun and not self.roster.duties:  # nothing is known of the collection
             return [Duty(name, name) for name in self._configured or ["biasgate"]]
-        done = self._answered | self._skipped
-        return list(dict.fromkeys(duty for test, duty in self.roster.duties.items() if test not in done))
+        return list(dict.fromkeys(duty for test, duty in self.roster.duties.items() if test not in self._answered))
 
 
 def _merged(messages: list[Message]) -> Message:

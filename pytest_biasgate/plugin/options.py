@@ -1,5 +1,6 @@
 """Flags and ini keys, derived from `Settings`."""
 
+from argparse import Namespace
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -37,15 +38,15 @@ def declare(parser: pytest.Parser) -> None:
             parser.addini(_ini_key(setting.name), facts["help"], kind, default=None)  # type: ignore[arg-type]
 
 
-def read_some(config: pytest.Config, names: list[str]) -> Settings:
+def read_some(config: pytest.Config, flags: Namespace, names: list[str]) -> Settings:
     """A flag beats the ini file. Each one's paths start where it was written."""
     ini = {name: _ini_value(config, _ini_key(name)) for name in names if name not in _NOT_IN_INI}
     settings = Settings().updated(ini, config.inipath.parent if config.inipath else config.rootpath)
-    return settings.updated({name: config.getoption(_flag(name)) for name in names}, Path.cwd())
+    return settings.updated({name: getattr(flags, f"biasgate_{name}") for name in names}, Path.cwd())
 
 
 def read(config: pytest.Config) -> Settings:
-    settings = read_some(config, [setting.name for setting in fields(Settings)])
+    settings = read_some(config, config.option, [setting.name for setting in fields(Settings)])
     _refuse_a_moved_root(config, settings)
     if settings.baseline is None and (settings.update or (config.rootpath / BASELINE).exists()):
         return settings.updated({"baseline": BASELINE}, config.rootpath)

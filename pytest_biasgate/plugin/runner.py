@@ -1,5 +1,6 @@
 """Runs the gate for test items, and sends what it finds along with their test reports."""
 
+from argparse import Namespace
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -23,9 +24,9 @@ def fail(message: str) -> NoReturn:
     raise pytest.fail.Exception(plain(message), pytrace=False) from None
 
 
-def runs_tests(config: pytest.Config) -> bool:
-    flags = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test", "help", "markers")
-    return not any(config.getoption(flag, False) for flag in flags)
+def runs_tests(flags: Namespace) -> bool:
+    others = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test", "help", "markers")
+    return not any(getattr(flags, name, False) for name in others)
 
 
 class Runner:

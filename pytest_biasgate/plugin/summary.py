@@ -12,6 +12,7 @@ import pytest
 from pytest_biasgate.baseline.entries import update_baseline
 from pytest_biasgate.baseline.loosening import loosenings_since
 from pytest_biasgate.errors import BiasgateError
+from pytest_biasgate.gate import crash_message
 from pytest_biasgate.names import distinct_names
 from pytest_biasgate.plugin.ledger import Ledger
 from pytest_biasgate.plugin.messages import Message
@@ -41,7 +42,7 @@ class Summary:
         self._ledger.enter(report)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if not runs_tests(session.config):
+        if not runs_tests(session.config.option):
             return
         ledger = self._ledger
         self._recall_other_tests(session.config)
@@ -54,8 +55,11 @@ class Summary:
             self._note_problem(_NOTHING_TO_CHECK)
 
         self._update_baselines()
-        for report in reports:
-            self._runner.registry.hook.pytest_biasgate_report(report=report)
+        try:
+            for report in reports:
+                self._runner.registry.hook.pytest_biasgate_report(report=report)
+        except Exception as crash:  # a listener's fault must not keep the reports from being written
+            self._note_problem(f"A pytest_biasgate_report hook failed. {crash_message(crash, self._settings)}")
         self._publish(messages)
 
         if self._is_misused and session.exitstatus != pytest.ExitCode.INTERRUPTED:

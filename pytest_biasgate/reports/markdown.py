@@ -39,7 +39,9 @@ def _text(text: str) -> str:
 
 
 def _blocks(report: Report) -> Iterator[str]:
-    yield f"## {_SIGNS[report.verdict]} {_text(report.name)}: {report.verdict}"
+    yield f"## {_SIGNS[report.verdict]} {_text(report.name)}: {report.verdict}" + (
+        ", in part" if report.not_run else ""
+    )
     yield _text(wording.headline(report)) + (f" ({_text(wording.size(report))})" if report.images_found else "")
     yield "\n".join(f"- **{label}** {_text(line)}" for label, line in wording.explanation(report))
     rows = wording.rows(report)

@@ -21,4 +21,4 @@ class Outcome:
 
 def unfinished(name: str) -> Report:
     """A report that merely lacked a dataset would read as a pass."""
-    return Report(name, error="The run ended before this was judged.")
+    return Report(name, error="The run or its test ended before this was judged.")

@@ -1,9 +1,10 @@
 """Write the reports that were asked for, and nothing over the user's data."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_biasgate.errors import BiasgateError, SettingError
 from pytest_biasgate.files import write_through
@@ -15,21 +16,32 @@ from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.file_names import claims_to_be_image
 
 Target = tuple[str, Path]  # a report's kind, and its file
-_OWN_REPORT = re.compile(
-    r'\{\n "schema": |path,label,split,group,traces,|## [💥❌❔✅⚠]|\s*<!doctype html>.*<title>biasgate', re.DOTALL
-)
-_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet")
+_PRECIOUS_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".py", ".ini", ".toml", ".cfg")
+_BASELINE = re.compile(r'\s*\{\s*"datasets":\s*\{')
+
+
+class Kind(NamedTuple):
+    text_of: Callable[[Outcome], str]
+    start: str  # a pattern by which such a report is known
+
+
+def _as_html(outcome: Outcome) -> str:
+    from pytest_biasgate.reports.html import as_html  # Jinja loads only for a page
+
+    return as_html(outcome)
+
+
+KINDS = {
+    "json": Kind(as_json, r'\{\n "schema": '),
+    "markdown": Kind(as_markdown, "## [💥❌❔✅⚠]"),
+    "html": Kind(_as_html, r"\s*<!doctype html>.*<title>biasgate"),
+    "csv": Kind(as_csv, "path,label,split,group,traces,"),
+}
 
 
 def write_report(target: Target, outcome: Outcome) -> None:
     kind, path = target
-    if kind == "html":
-        from pytest_biasgate.reports.html import as_html
-
-        text = as_html(outcome)
-    else:
-        text = {"json": as_json, "markdown": as_markdown, "csv": as_csv}[kind](outcome)
-    write_through(path, text.encode(errors="surrogateescape"))
+    write_through(path, KINDS[kind].text_of(outcome).encode(errors="surrogateescape"))
 
 
 def retire(targets: Iterable[Target]) -> None:
@@ -41,36 +53,48 @@ def retire(targets: Iterable[Target]) -> None:
 
 
 def refuse_harmful_outputs(settings: Settings, datasets: Iterable[Path]) -> None:
-    """Nothing that these settings have the gate write may land in a dataset, or on another of its own files."""
-    outputs = [("report", path) for _, path in settings.report]
+    """Nothing that these settings have the gate write may land in a dataset, or on a file that the user needs."""
+    reports = [path for _, path in settings.report]
+    outputs = [("report", path) for path in reports]
     if settings.baseline and settings.update:
         outputs.append(("baseline", settings.baseline))
     if settings.cache_dir:
         outputs.append(("cache-dir", settings.cache_dir))
     for dataset in datasets:
         for setting, path in outputs:
-            if _would_harm(path, dataset):
+            if _lies_in(path, dataset):
                 raise SettingError(f"{setting} would write into the dataset. Choose a path outside it.")
-    if settings.baseline and settings.baseline.resolve() in [path.resolve() for _, path in settings.report]:
-        raise SettingError("report would write over the baseline. Choose another path.")
+    inputs = [Path(path).resolve() for path in (settings.baseline, settings.since) if path]
+    for path in reports:
+        if path.resolve() in inputs or _is_precious(path):
+            raise SettingError(
+                "report would write over an image, table, baseline or settings file. Choose another path."
+            )
 
 
-def _would_harm(path: Path, dataset: Path) -> bool:
+def _lies_in(path: Path, dataset: Path) -> bool:
     if path.exists() and dataset.exists() and path.samefile(dataset):
         return True
-    home = dataset if dataset.is_dir() else dataset.parent
-    if not (path.is_relative_to(home) or path.resolve().is_relative_to(home.resolve())):
+    is_inside = path.is_relative_to(dataset) or path.resolve().is_relative_to(dataset.resolve())
+    is_also_the_project = Path.cwd().is_relative_to(dataset.resolve())
+    return is_inside and not is_also_the_project
+
+
+def _is_precious(path: Path) -> bool:
+    """Whether it is something that no one means to replace with a report."""
+    if not (start := _start_of(path)) or _is_own_report(path):
         return False
-    if dataset.is_dir() and not Path.cwd().is_relative_to(home.resolve()):
-        return True
-    # The project itself lives in this folder, so only its images and tables count as the dataset.
-    is_data = claims_to_be_image(path.resolve().name) or path.resolve().suffix.lower() in _TABLE_SUFFIXES
-    return is_data and path.is_file() and not _is_own_report(path)
+    file = path.resolve()
+    return claims_to_be_image(file.name) or file.suffix.lower() in _PRECIOUS_SUFFIXES or bool(_BASELINE.match(start))
 
 
 def _is_own_report(path: Path) -> bool:
+    return any(re.match(kind.start, _start_of(path), re.DOTALL) for kind in KINDS.values())
+
+
+def _start_of(path: Path) -> str:
     with suppress(OSError):
         if path.is_file():
             with path.open(encoding="utf-8", errors="replace") as file:
-                return bool(_OWN_REPORT.match(file.read(1000)))
-    return False
+                return file.read(1000)
+    return ""

@@ -13,7 +13,7 @@ _LISTED_REASONS = 4
 def about_the_run(outcome: Outcome) -> Iterator[str]:
     yield from (f"ERROR: {problem}" for problem in outcome.problems)
     if outcome.not_run:
-        yield f"Not judged, since their tests were deselected or skipped: {some(outcome.not_run, 10)}."
+        yield f"Not judged, since no test that ran checks them: {some(outcome.not_run, 10)}."
 
 
 def remarks(report: Report) -> Iterator[str]:

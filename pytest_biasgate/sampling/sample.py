@@ -8,15 +8,17 @@ from itertools import chain
 import numpy as np
 
 from pytest_biasgate.cache import key_of
-from pytest_biasgate.errors import BiasgateError
+from pytest_biasgate.errors import BiasgateError, Skipped
 from pytest_biasgate.images.picture import Content, Unreadable
 from pytest_biasgate.processes.threads import side_by_side
 from pytest_biasgate.sampling.draw import draw, sample_size
 from pytest_biasgate.sampling.history import new_paths
 from pytest_biasgate.sampling.new_files import Change, sample_changes, what_is_new
 from pytest_biasgate.settings import Settings
+from pytest_biasgate.sources.accounting import refuse_losses
 from pytest_biasgate.sources.dataset import Dataset, Entry, Read
 from pytest_biasgate.sources.other_columns import columns_of
+from pytest_biasgate.sources.reasons import NO_SPLIT
 from pytest_biasgate.sources.splits import scored_split, span_splits, train_and_test
 
 _FILES_PER_TASK = 64
@@ -56,6 +58,7 @@ def draw_sample(dataset: Dataset, settings: Settings) -> Sample:
     size = sample_size(settings.max_images, len(classes))
     if settings.split == "given":
         pool: Sequence[Entry] = train_and_test(dataset.entries)
+        refuse_losses(_without_the_unplaced(dataset, pool))
         judged = draw(pool, size, settings.seed, lambda entry: (entry.label, entry.split))
     else:
         judged = draw(pool := dataset.entries, size, settings.seed)
@@ -77,6 +80,14 @@ def draw_sample(dataset: Dataset, settings: Settings) -> Sample:
             f"split is given, so {len(dataset) - len(pool):,} images outside train and {scored_split(pool)} are unused."
         )
     return Sample(dataset, judged, changes, digests, read, spanning, columns, key, tuple(notes))
+
+
+def _without_the_unplaced(dataset: Dataset, pool: Sequence[Entry]) -> Dataset:
+    """A val split beside a test split is spare. An image with no split, or whose class is only there, is lost."""
+    classes = {entry.label for entry in pool}
+    lost = [entry for entry in dataset.entries if entry.split is None or entry.label not in classes]
+    skipped = (Skipped(entry.path, NO_SPLIT, entry.label, "image") for entry in lost)
+    return replace(dataset, entries=pool, skipped=(*dataset.skipped, *skipped))
 
 
 def digest_of(content: Content) -> str:

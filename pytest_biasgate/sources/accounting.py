@@ -15,7 +15,7 @@ SMALLEST_CLASS = 5  # fewer images than this cannot be judged
 _USUAL_ADVICE = "Repair, remove or exclude them."
 
 
-def refuse_losses(dataset: Dataset, opened: Collection[Entry], failures: Mapping[Entry, str]) -> None:
+def refuse_losses(dataset: Dataset, opened: Collection[Entry] = (), failures: Mapping[Entry, str] = {}) -> None:
     """Raises if a class, or so much of one, is missing that a verdict on the rest would mislead.
 
     `opened` is the sample, which is empty until it is drawn. `failures` says why some of it could not be decoded.

@@ -15,6 +15,7 @@ from pytest_biasgate.sources.file_names import IMAGE_SUFFIXES, STUB, claims_to_b
 from pytest_biasgate.sources.reasons import DANGLING, LOOP, NOT_PULLED, SPECIAL, UNLISTABLE
 
 _CLUTTER = frozenset({"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"})
+_IN_ICLOUD = ".icloud"  # macOS leaves .x.png.icloud in place of a file that it has not downloaded
 _FILES_TRIED_PER_SUFFIX = 8
 
 
@@ -39,6 +40,8 @@ def walk(root: Path) -> Listing:
             with os.scandir(folder) as children:
                 for child in children:
                     if child.name[0] == "." or child.name.lower() in _CLUTTER:
+                        if child.name.endswith(_IN_ICLOUD) and claims_to_be_image(child.name.removesuffix(_IN_ICLOUD)):
+                            listing.files.append(prefix + child.name[1:].removesuffix(_IN_ICLOUD))  # and is missing
                         continue
                     if child.is_file(follow_symlinks=False):
                         listing.files.append(prefix + child.name)

@@ -4,6 +4,7 @@ from pytest_biasgate.images.signatures import NOT_AN_IMAGE
 
 NO_LABEL = "no label"
 NO_PATH = "no path"
+NO_SPLIT = "in neither train nor test"
 REPEATED = "listed twice"
 NO_CLASS_FOLDER = "in no class folder"
 MISSED_BY_LABEL = "does not match label"
@@ -18,6 +19,7 @@ UNLISTABLE = "cannot be listed"
 ADVICE = {
     NOT_AN_IMAGE: "Repair, unpack or convert them, or leave them out with --biasgate-exclude.",
     NO_PATH: "Fill in the paths, or leave those rows out with --biasgate-exclude='row *'.",
+    NO_SPLIT: "Give them a split, leave them out with --biasgate-exclude, or do without split=given.",
     NO_CLASS_FOLDER: "Move them into class folders, or leave them out with --biasgate-exclude.",
     MISSED_BY_LABEL: "Correct label, or leave them out with --biasgate-exclude.",
     UNLISTED: (

@@ -69,9 +69,19 @@ def read_delimited(file: Path, settings: Settings) -> Columns:
                 f"Row {number} below the header of {table.name} has {len(row.cells)} cells for {len(names)} columns. "
                 f"Put quotes around values that hold {table.separator!r}."
             )
+        if len(row.cells) == 1 and (other := _separator_after_an_image(row.cells[0])):
+            raise BiasgateError(
+                f"Row {number} below the header of {table.name} parts its cells with {other!r}, and the header with "
+                f"{table.separator!r}. Use one separator."
+            )
     padding = [""] * len(names)
     records = [row.cells + padding for row in body if row.cells != header.cells]
     return {name: [record[column] for record in records] for column, name in enumerate(names) if name}
+
+
+def _separator_after_an_image(cell: str) -> str | None:
+    """A row with another separator reads as one cell, and would pass for an image with no label."""
+    return next((mark for mark in _SEPARATORS if mark in cell and any(map(claims_to_be_image, cell.split(mark)))), None)
 
 
 def _find_header(name: str, lines: list[str], settings: Settings) -> tuple[_Table, int]:
