@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from forms import put
-from scenes import encoded, shots, stamped, write_images
+from scenes import encoded, shots, stamped, write_dataset, write_images
 
 from pytest_biasgate import BiasgateError, load_dataset
 from pytest_biasgate.sources.accounting import refuse_losses
