@@ -1,5 +1,6 @@
 """Strokes that look drawn on, as text and logos do."""
 
+import functools
 from typing import NamedTuple
 
 import cv2
@@ -7,7 +8,7 @@ import numpy as np
 
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.images.picture import Picture
-from pytest_biasgate.probes.views import as_bytes, grey_of, once
+from pytest_biasgate.probes.views import as_bytes, as_grey, grey_of, once
 
 LEAST_SIDE = 40  # a smaller image has no room for a mark beside its subject
 _MOST_PIXELS = 2_500_000
@@ -28,8 +29,8 @@ def light_ink(grey: Array, widest: int) -> Array:
     return cv2.divide(grey - background, cv2.add(~background, _HEADROOM), scale=255)
 
 
-def light_and_dark(grey: Array) -> list[Layer]:
-    return [Layer(side, light_ink(side, _THIN)) for side in (grey, ~grey)]
+def thin_strokes(grey: Array) -> Layer:
+    return Layer(grey, light_ink(grey, _THIN))
 
 
 def half_of(grey: Array) -> Array:
@@ -39,7 +40,10 @@ def half_of(grey: Array) -> Array:
 
 @once
 def finest_layers(picture: Picture) -> list[Layer]:
-    grey = grey_of(picture)
+    """Light strokes, then dark. Light ones are sought in the strongest channel, so that coloured text is light too."""
+    grey, pixels = grey_of(picture), picture.pixels
     while grey.size > _MOST_PIXELS and min(grey.shape) > LEAST_SIDE:
-        grey = half_of(grey)
-    return light_and_dark(as_bytes(grey))
+        pixels = half_of(pixels)
+        grey = as_grey(pixels)
+    strongest = functools.reduce(cv2.max, cv2.split(pixels))
+    return [thin_strokes(as_bytes(strongest)), thin_strokes(~as_bytes(grey))]

@@ -12,7 +12,7 @@ import numpy as np
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.images.picture import Picture
 from pytest_biasgate.probes.views import grey_of
-from pytest_biasgate.traces.ink import LEAST_SIDE, Layer, finest_layers, half_of, light_and_dark
+from pytest_biasgate.traces.ink import LEAST_SIDE, Layer, finest_layers, half_of, thin_strokes
 from pytest_biasgate.traces.rules import by_answers
 from pytest_biasgate.traces.trace import Trace
 
@@ -28,7 +28,7 @@ def _layers(picture: Picture) -> Iterator[Layer]:
     layers = finest_layers(picture)
     yield from layers
     while min(layers[0].grey.shape) >= 4 * LEAST_SIDE:
-        layers = light_and_dark(half_of(layers[0].grey))
+        layers = [thin_strokes(half_of(layer.grey)) for layer in layers]
         yield from layers
 
 
@@ -45,11 +45,24 @@ def _is_text(grey: Array, ink: Array, left: int, top: int, width: int, height: i
     levels = grey[top : top + height, columns]
     if clutter > 0.6:
         return False
-    is_opaque = word[is_inked].mean() > 194 and is_inked.mean() < 0.4
-    is_long = width > max(3.5 * height, 18)
-    is_crisp = cv2.norm(word[:, 1:], word[:, :-1], cv2.NORM_L1) > 62 * word.size
-    is_pure = np.mean(levels[is_inked] >= 222) > 0.2
+    is_opaque = word[is_inked].mean() > 194 and is_inked.mean() < 0.45
+    is_long = width > max(3.3 * height, 18)
+    is_crisp = cv2.norm(word[:, 1:], word[:, :-1], cv2.NORM_L1) > 60 * word.size
+    is_pure = np.mean(levels[is_inked] >= 230) > 0.2
     return bool(is_opaque or (is_long and is_crisp and is_pure))
+
+
+def _has_a_lone_marker(layer: Layer) -> bool:
+    """A letter or two in the margin of a smooth image, such as a radiograph's L, is the only bright ink there."""
+    is_opaque = (layer.ink > 170).view(np.uint8)
+    left, top, width, height = cv2.boundingRect(is_opaque)
+    rows, columns = layer.ink.shape
+    if not (6 <= height <= rows / 6 and height / 3 <= width <= columns / 3):
+        return False
+    is_in_the_margin = max(abs((top + height / 2) / rows - 0.5), abs((left + width / 2) / columns - 0.5)) > 0.25
+    is_inked = layer.ink[top : top + height, left : left + width] > _INKED
+    is_alone = is_inked.sum() > 0.5 * np.count_nonzero(layer.ink > _INKED)
+    return bool(is_in_the_margin and is_alone and is_inked.any(axis=1).all() and 0.15 < is_inked.mean() < 0.7)
 
 
 def _has_text(layer: Layer) -> bool:
@@ -74,7 +87,7 @@ def burnt_in_text(picture: Picture) -> Array:
     grey = grey_of(picture)
     if min(grey.shape) < LEAST_SIDE or _is_a_drawing(grey):
         return np.array([np.nan])
-    return np.array([any(map(_has_text, _layers(picture)))], float)
+    return np.array([_has_a_lone_marker(finest_layers(picture)[0]) or any(map(_has_text, _layers(picture)))], float)
 
 
 LETTERING = by_answers("burnt-in text", burnt_in_text, [TEXT])

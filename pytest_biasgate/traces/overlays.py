@@ -1,7 +1,8 @@
-"""An overlay that stays put while the scene changes. It is found from the sample alone, without labels.
+"""An overlay that stays put while the scene changes. It is found from the sample alone.
 
 At each place, the images whose ink stands out most there are compared. If several show the same shape, that is a
-template, and every image is matched against it.
+template, and every image is matched against it. Labels only say where to look harder: they never choose the images
+that make a template.
 """
 
 from collections.abc import Iterator
@@ -22,19 +23,21 @@ from pytest_biasgate.traces.trace import Detection, Detector, Trace
 
 _ADVICE = "Use originals without it, or crop that part from every class alike, on disk or with roi."
 
-V=0
 _SIDE = 108  # of the map of ink
 _MAP_VALUES = _SIDE**2 // 6  # a float32 holds six of its 4-bit cells exactly
 _THUMBNAIL = 9
 _WINDOW = 12
 _STRIDE = 6
 _SLACK = 2  # cells by which an overlay may move each way
-_SEEDS = 32
+_SEEDS = 28  # images compared at each place
+_MORE_SEEDS = 128  # at the few places where one class has much more ink than the others
+_TELLING_PLACES = 8
 _LEAST_IMAGES = 8
 _MOST_TRIES = 6
 _PLACES = (("top left", "top", "top right"), ("left", "middle", "right"), ("bottom left", "bottom", "bottom right"))
 _REACH = _WINDOW + 2 * _SLACK
 _SHIFTS = sliding_window_view(np.arange(_REACH**2).reshape(_REACH, _REACH), (_WINDOW, _WINDOW)).reshape(-1, _WINDOW**2)
+_IN_WINDOW = np.array([np.bincount(cells, minlength=_REACH**2) for cells in _SHIFTS], np.float32)
 _FAINT = 0.6  # ink in a cell that noise could make
 _WIDEST_STROKE = 14
 _SQUARED = (np.arange(256) ** 2 // 255).astype(np.uint8)  # scenes are full of half-hearted strokes
@@ -111,10 +114,22 @@ def _prominence(blocks: Array) -> Array:
     return np.asarray(inner / 2**2 / (outer / (6**2 - 2**2) + 1))
 
 
+def _telling_places(labels: Array, seeds: Array) -> Array:
+    """The places whose seeds are most of one class. A rare mark is lost among fewer seeds."""
+    sizes = np.bincount(labels)
+    counts = np.array(
+        [np.bincount(labels[images], minlength=len(sizes)) for images in seeds.reshape(-1, seeds.shape[2])]
+    )
+    excess = (np.sqrt(counts) - np.sqrt(sizes * seeds.shape[2] / len(labels))).max(axis=1)
+    is_telling = np.zeros(len(excess), bool)
+    is_telling[np.argsort(excess)[-_TELLING_PLACES:]] = True
+    return is_telling.reshape(seeds.shape[:2])
+
+
 def _without_lines(windows: Array) -> Array:
     """Level and upright lines are everywhere in scenes, and at the edges of padding."""
-    windows = windows - windows.mean(axis=-1, keepdims=True)
-    return np.asarray(windows - windows.mean(axis=-2, keepdims=True))
+    rows, columns = (np.eye(side, dtype=np.float32) - 1 / side for side in windows.shape[-2:])
+    return np.asarray(rows @ windows @ columns)  # less the mean of each row, and of each column
 
 
 def _is_a_shape(template: Array) -> bool:
@@ -127,8 +142,9 @@ def _is_a_shape(template: Array) -> bool:
 def _shared_shape(regions: Array) -> tuple[float, Array]:
     """How alike the most alike of these regions are, when shifted to fit, and their mean."""
     count = len(regions)
-    windows = regions.reshape(count, -1).T.astype(np.float32, order="C")[_SHIFTS]  # shift × cell × image
-    lengths = np.sqrt(np.einsum("sci,sci->si", windows, windows) + (_FAINT * _WINDOW) ** 2)
+    cells = regions.reshape(count, -1).T.astype(np.float32, order="C")
+    windows = cells.take(_SHIFTS, axis=0)  # shift × cell × image
+    lengths = np.sqrt(_IN_WINDOW @ (cells**2 + _FAINT**2))
     anchors = _without_lines(regions[:, _SLACK:-_SLACK, _SLACK:-_SLACK].astype(np.float32)).reshape(count, -1)
     likeness = anchors / lengths[len(_SHIFTS) // 2, :, None] @ windows / lengths[:, None]  # shift × anchor × image
     best = likeness.max(axis=0)
@@ -185,8 +201,10 @@ class _Overlay:
 def _chance(maps: Array, template: Array) -> float:
     """The likeness that scenes reach by chance, measured all over the frame."""
     some = maps[:: -(-len(maps) // 100)]
+    height, width = np.add(template.shape, 2 * _SLACK)
     tops, lefts = (np.linspace(0, _SIDE - side, 4).astype(int) for side in template.shape)
-    likeness = np.array([_match(some, template, top, left)[0] for top in tops for left in lefts])
+    regions = np.concatenate([some[:, top : top + height, left : left + width] for top in tops for left in lefts])
+    likeness = _match(regions, template, 0, 0)[0].reshape(-1, len(some))
     return float(np.quantile(np.quantile(likeness, 0.96, axis=1), 0.75))
 
 
@@ -220,16 +238,20 @@ def _likeness_of_scenes(scenes: Array, box: _Box) -> float:
 
 @dataclass(frozen=True)
 class _Sample:
-    rows: Array
+    scenes: Array  # each thumbnail, then the shorter side
+    labels: Array
     maps: Array
     blocks: Array
 
     def shared_shapes(self) -> Iterator[tuple[Array, int, int]]:
         """The likeliest templates and their places, no two side by side."""
-        seeds = np.argpartition(-_prominence(self.blocks).transpose(1, 2, 0), min(_SEEDS, len(self.maps)) - 1)
-        shapes, support = {}, np.zeros(seeds.shape[:2])
+        prominence = _prominence(self.blocks).transpose(1, 2, 0)
+        seeds = np.argsort(-prominence)[..., :_MORE_SEEDS]
+        is_telling = _telling_places(self.labels, seeds)
+        shapes, support = {}, np.zeros(is_telling.shape)
         for row, column in np.ndindex(support.shape):
-            regions = self.maps[:, row * _STRIDE :, column * _STRIDE :][seeds[row, column, :_SEEDS], :_REACH, :_REACH]
+            chosen = seeds[row, column, : _MORE_SEEDS if is_telling[row, column] else _SEEDS]
+            regions = self.maps[:, row * _STRIDE :, column * _STRIDE :][chosen, :_REACH, :_REACH]
             support[row, column], shapes[row, column] = _shared_shape(regions)
         while support.max() > 0.25:
             row, column = divmod(int(support.argmax()), support.shape[1])
@@ -240,10 +262,10 @@ class _Sample:
 
     def may_be_the_subject(self, images: Array, box: _Box) -> bool:
         """Where the scene stays put too, only something small, far from the middle, counts as an overlay."""
-        thumbnails = self.rows[images, _MAP_VALUES:-1].reshape(-1, _THUMBNAIL, _THUMBNAIL)
+        thumbnails = self.scenes[images, :-1].reshape(-1, _THUMBNAIL, _THUMBNAIL)
         if max(_likeness_of_scenes(scenes, box) for scenes in (thumbnails, np.sqrt(self.blocks[images]))) < 0.3:
             return False
-        margin = _SIDE // 8 if np.median(self.rows[images, -1]) < SMALL_IMAGE else _SIDE // 4
+        margin = _SIDE // 8 if np.median(self.scenes[images, -1]) < SMALL_IMAGE else _SIDE // 4
         return box.from_the_middle < _SIDE / 2 - margin or min(box.height, box.width) > margin
 
     def overlay(self, shape: Array, top: int, left: int) -> _Overlay | None:
@@ -256,7 +278,6 @@ class _Sample:
         carriers = self.maps[sure]
         aligned = _aligned(carriers, shifts[sure])
         box = _extent(aligned.mean(axis=0, dtype=np.float32), top, left)
-        if V:print('   ',box,len(sure),_is_a_border(carriers, box),self.may_be_the_subject(sure, box))
         if _is_a_border(carriers, box) or self.may_be_the_subject(sure, box):
             return None
         marks = aligned[:, *box.cells].astype(np.float32)
@@ -269,19 +290,17 @@ class _Sample:
             for part in range(4)
         ]
         chance, usual = _chance(self.maps, template), float(np.median(np.concatenate(held_out)))
-        if V:print('     ',box,len(sure),chance,usual)
         if usual < max(chance + 0.18, 0.47):
             return None
         return _Overlay(template, box.top, box.left, chance + (usual - chance) / 4)
 
 
-def _detect(rows: Array, _: Design) -> Iterator[Detection]:
+def _detect(rows: Array, design: Design) -> Iterator[Detection]:
     applies = rows[:, -1] >= LEAST_SIDE
     if applies.sum() < 2 * _LEAST_IMAGES:
         return
-    usable = rows[applies]
-    maps = _unpacked(usable)
-    sample = _Sample(usable, maps, _ink_by_block(maps))
+    maps = _unpacked(rows)[applies]
+    sample = _Sample(rows[applies, _MAP_VALUES:], design.labels[applies], maps, _ink_by_block(maps))
     for shape in islice(sample.shared_shapes(), _MOST_TRIES):
         if overlay := sample.overlay(*shape):
             carried = np.full(len(rows), np.nan)
