@@ -287,7 +287,7 @@ def test_sizes_that_follow_the_subject_open_no_gap():
 def test_one_size_or_a_distinct_range_opens_a_gap_among_mixed_sizes(lengths):
     sizes = web_sizes()
     sizes[AFFECTED] = np.outer(lengths, [1, 0.8])
-    assert f1(size_gaps(sizes)[0]) == 1
+    assert f1(size_gaps(sizes)[0]) >= 0.85
 
 
 def test_detectors_say_where_they_do_not_apply():

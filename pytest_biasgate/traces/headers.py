@@ -144,8 +144,11 @@ class _Census:
         if not values.size:
             return
         tails = np.geomspace(0.1 / (self.labels.max() + 1), 0.6, 24)
-        lows = {(-np.inf, cut) for cut in np.quantile(values, tails, method="lower") if cut < values[-1]}
-        highs = {(cut, np.inf) for cut in np.quantile(values, 1 - tails, method="higher") if cut > values[0]}
+        jumps = np.argsort(np.diff(np.log1p(values)))[-_MOST_CUTS:]  # a range that stands apart ends at one
+        ends_of_lows = np.append(tails * len(values), jumps[jumps < 0.6 * len(values)]).astype(int)
+        starts_of_highs = np.append((1 - tails) * len(values), jumps[jumps > 0.4 * len(values)] + 1).astype(int)
+        lows = {(-np.inf, cut) for cut in values[ends_of_lows] if cut < values[-1]}
+        highs = {(cut, np.inf) for cut in values[starts_of_highs] if cut > values[0]}
         are_two = len(np.unique(values)) == 2
         for ranges in (lows, highs):
             gaps = {ends: np.ptp(self.shares(partial(_within, column, *ends))) for ends in sorted(ranges)}

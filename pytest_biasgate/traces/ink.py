@@ -25,7 +25,7 @@ class Layer(NamedTuple):
 
 def light_ink(grey: Array, widest: int) -> Array:
     """How much of the way from its background to white each stroke goes, out of 255."""
-    background = cv2.morphologyEx(grey, cv2.MORPH_OPEN, np.ones((widest + 1, widest + 1), np.uint8))
+    background: Array = cv2.morphologyEx(grey, cv2.MORPH_OPEN, np.ones((widest + 1, widest + 1), np.uint8))
     return cv2.divide(grey - background, cv2.add(~background, _HEADROOM), scale=255)
 
 

@@ -157,9 +157,9 @@ def _levels(picture: Picture, has_one_colour: bool) -> dict[Trace, float]:
         return found
     # One curve for all channels puts their teeth at the same levels. Automatic contrast fills the range of each.
     has_a_backdrop = (whole @ _ENDS).min(axis=0).max() > 0.2 * grey.size
-    fills_the_range = whole[:, [0, -1]].all()
+    fills_the_range = bool(whole[:, [0, -1]].all())
     return found | {
-        STRETCHED: agreement > 0 or (fills_the_range and is_combed.all()),
+        STRETCHED: agreement > 0 or (fills_the_range and bool(is_combed.all())),
         REBALANCED: agreement < -2 and not fills_the_range,
         CLIPPED: _is_clipped(varied) and not has_a_backdrop,
     }

@@ -110,21 +110,17 @@ def _has_streaked_corners(grey: Array, stretch: Array) -> bool:
     for direction, strength in zip(directions, strengths, strict=True):
         overall = direction.sum()
         if abs(overall) > max(0.75 * strength.sum(), 0.2) and 3 < abs(np.angle(overall, deg=True)) / 2 < 55:
-            agree = (direction * overall.conjugate()).real > 0.7 * abs(overall) * (strength + 0.002)
-            return bool(agree.sum() >= 3)
+            is_parallel = np.abs(np.angle(direction / overall, deg=True)) / 2 < 7
+            return bool(np.count_nonzero(is_parallel & (np.abs(direction) > 0.7 * strength + 0.002)) >= 3)
     return False
 
 
 def _is_a_box(grey: Array, level: int, left: int, top: int, width: int, height: int) -> bool:
     """Whether this plain patch reaches straight, sharp edges on every side that is not the frame."""
     rows, columns = grey[top : top + height].T, grey[:, left : left + width]
-    sharp = soft = 0
-    for outward in (
-        columns[top + 1 :: -1],
-        columns[top + height - 2 :],
-        rows[left + 1 :: -1],
-        rows[left + width - 2 :],
-    ):
+    contrasts, growth, soft = [], [0, 0, 0, 0], 0
+    outwards = (columns[top + 1 :: -1], columns[top + height - 2 :], rows[left + 1 :: -1], rows[left + width - 2 :])
+    for side, outward in enumerate(outwards):
         lines = np.abs(outward[:13] - np.float32(level))
         means = lines.sum(axis=1) / lines.shape[1]
         if len(means) < 13 and (len(means) < 4 or means.max() < 4):
@@ -132,10 +128,17 @@ def _is_a_box(grey: Array, level: int, left: int, top: int, width: int, height: 
         step = int((means[2:] - 4 * means[:-2]).argmax())
         straight = np.count_nonzero(lines[step + 2] > 3 * lines[step] + 6) / lines.shape[1]
         if straight > 0.7 and means[step + 2] > 7 * means[: step + 1].mean() + 8:
-            sharp += 1
+            contrasts.append(means[step + 2])
+            growth[side] = step - 1
         elif (soft := soft + 1) > 1 or means[step + 2] > 16:  # only a scene of the same level hides an edge
             return False
-    return sharp >= 3
+    if len(contrasts) < 3:
+        return False
+    # The edges of a round or ragged patch can pass so far, but then the box that they span is not plain.
+    up, down, back, ahead = growth
+    box = grey[top - up : top + height + down, left - back : left + width + ahead]
+    is_large = box.size > grey.size / 300 and min(box.shape) >= 4
+    return is_large and bool(np.abs(box - np.float32(level)).mean() < 0.035 * np.mean(contrasts))
 
 
 def _has_a_box(grey: Array) -> bool:
@@ -145,14 +148,14 @@ def _has_a_box(grey: Array) -> bool:
     contours, _ = cv2.findContours(cores, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     patches = []
     for contour in contours:
-        left, top, width, height = box = cv2.boundingRect(contour)
+        left, top, width, height = box = tuple(cv2.boundingRect(contour))
         if grey.size / 500 < width * height < grey.size / 2 and cv2.contourArea(contour) > 0.7 * (width - 1) * (
             height - 1
         ):
             level, spread = (value.item() for value in cv2.meanStdDev(grey[top : top + height, left : left + width]))
             if spread < 1.5:
-                patches.append((spread - math.log(width * height), round(level), *box))
-    return any(_is_a_box(grey, *patch) for _, *patch in sorted(patches)[:2])
+                patches.append((spread - math.log(width * height), round(level), box))
+    return any(_is_a_box(grey, level, *box) for _, level, box in sorted(patches)[:2])
 
 
 def mask_traces(picture: Picture) -> Array:

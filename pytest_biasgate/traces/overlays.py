@@ -5,7 +5,7 @@ template, and every image is matched against it. Labels only say where to look h
 that make a template.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
@@ -69,7 +69,7 @@ def _strongest(ink: Array) -> Array:
 
 def ink_map(picture: Picture) -> Array:
     """Light ink less dark ink in each cell, then a thumbnail, and the length of the shorter side."""
-    grey = cv2.resize(as_bytes(as_grey(standard(picture))), (2 * _SIDE, 2 * _SIDE))
+    grey: Array = cv2.resize(as_bytes(as_grey(standard(picture))), (2 * _SIDE, 2 * _SIDE))
     inks = [light_ink(side, _WIDEST_STROKE) for side in (grey, ~grey)]
     if min(picture.pixels.shape[:2]) > 3 * _SIDE:  # shrinking has faded the thinnest strokes
         inks = [np.maximum(ink, _strongest(layer.ink)) for ink, layer in zip(inks, finest_layers(picture), strict=True)]
@@ -99,7 +99,7 @@ def _ink_by_block(maps: Array) -> Array:
     blocks = _SIDE // _STRIDE
     rows = strength.reshape(-1, _STRIDE, _SIDE).sum(axis=1, dtype=np.uint16)
     sums = cv2.resize(rows, (blocks, len(rows)), interpolation=cv2.INTER_AREA)
-    return sums.reshape(-1, blocks, blocks).astype(np.float32) / _STRIDE
+    return np.asarray(sums.reshape(-1, blocks, blocks), np.float32) / _STRIDE
 
 
 def _square_sums(blocks: Array, side: int) -> Array:
@@ -198,14 +198,20 @@ class _Overlay:
         return Trace("overlay", "mark", f"has the same mark {where}", _ADVICE)
 
 
-def _chance(maps: Array, template: Array) -> float:
-    """The likeness that scenes reach by chance, measured all over the frame."""
+def _chance(maps: Array, template: Array, top: int, left: int) -> float:
+    """The likeness that scenes reach by chance: all over the frame, and level with this place, as a skyline runs."""
     some = maps[:: -(-len(maps) // 100)]
-    height, width = np.add(template.shape, 2 * _SLACK)
+    height, width = template.shape
+
+    def reached(tops: Iterable[int], lefts: Iterable[int]) -> Array:
+        views = sliding_window_view(some, (height + 2 * _SLACK, width + 2 * _SLACK), axis=(1, 2))
+        regions = np.concatenate([views[:, row, column] for row in tops for column in lefts])
+        return np.quantile(_match(regions, template, 0, 0)[0].reshape(-1, len(some)), 0.96, axis=1)
+
     tops, lefts = (np.linspace(0, _SIDE - side, 4).astype(int) for side in template.shape)
-    regions = np.concatenate([some[:, top : top + height, left : left + width] for top in tops for left in lefts])
-    likeness = _match(regions, template, 0, 0)[0].reshape(-1, len(some))
-    return float(np.quantile(np.quantile(likeness, 0.96, axis=1), 0.75))
+    anywhere = float(np.quantile(reached(tops, lefts), 0.75))
+    beside = [column for column in range(0, _SIDE - width, _WINDOW) if abs(column - left) > width + _SLACK]
+    return max(anywhere, float(np.median(reached([top], beside)))) if width < 2 * _WINDOW else anywhere
 
 
 def _extent(mean: Array, top: int, left: int) -> _Box:
@@ -254,7 +260,7 @@ class _Sample:
             regions = self.maps[:, row * _STRIDE :, column * _STRIDE :][chosen, :_REACH, :_REACH]
             support[row, column], shapes[row, column] = _shared_shape(regions)
         while support.max() > 0.25:
-            row, column = divmod(int(support.argmax()), support.shape[1])
+            row, column = divmod(int(support.argmax()), len(support))
             support[row, column] = 0
             if _is_a_shape(shapes[row, column]):
                 support[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2] = 0
@@ -271,7 +277,7 @@ class _Sample:
     def overlay(self, shape: Array, top: int, left: int) -> _Overlay | None:
         """The whole overlay that this shape is part of, if it is one."""
         likeness, shifts = _match(self.maps, shape, top, left)
-        least = max(_chance(self.maps, shape) + 0.1, 0.8 * np.sort(likeness)[-_LEAST_IMAGES])
+        least = max(_chance(self.maps, shape, top, left) + 0.1, 0.8 * np.sort(likeness)[-_LEAST_IMAGES])
         sure = np.flatnonzero(likeness > least)[:200]
         if len(sure) < _LEAST_IMAGES:
             return None
@@ -289,7 +295,8 @@ class _Sample:
             _match(carriers[part::4], marks[np.arange(len(marks)) % 4 != part].mean(axis=0), box.top, box.left)[0]
             for part in range(4)
         ]
-        chance, usual = _chance(self.maps, template), float(np.median(np.concatenate(held_out)))
+        chance = _chance(self.maps, template, box.top, box.left)
+        usual = float(np.median(np.concatenate(held_out)))
         if usual < max(chance + 0.18, 0.47):
             return None
         return _Overlay(template, box.top, box.left, chance + (usual - chance) / 4)
