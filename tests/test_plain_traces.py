@@ -200,6 +200,27 @@ def test_scenery_is_no_trace(scenery):
     assert gaps([scenery(image.copy(), random) for image in scenes()[:60]] + scenes()[60:]) == []
 
 
+def test_a_frame_on_every_class_opens_no_gap_though_some_scenes_hide_it():
+    images = [np.full_like(image, 255) if hit else image for image, hit in zip(scenes(), AFFECTED, strict=True)]
+    framed = padded((3, 3), (3, 3), constant_values=255)
+    assert gaps([framed(image, None) for image in images], detectors=[BORDERS]) == []
+
+
+@pytest.mark.parametrize(
+    ("case", "remedy"),
+    [
+        ("grey", grey),
+        ("sepia", grey),
+        ("letterboxed", lambda image: image[14:-14]),
+        ("circle", lambda image: image[20:-20, 20:-20]),
+        ("circle", lambda image: in_a_circle(image, None)),
+        ("stamp", lambda image: image[26:]),
+    ],
+)
+def test_following_the_advice_closes_the_gap(case, remedy):
+    assert gaps([remedy(image) for image in planted(PLANTED[case][1])]) == []
+
+
 def test_centred_subjects_are_no_overlay():
     random = np.random.default_rng(0)
     assert gaps([photograph(thing, random) for thing in OBJECTS for _ in range(40)], np.repeat(OBJECTS, 40)) == []

@@ -10,7 +10,7 @@ from pytest_biasgate.arrays import Array
 from pytest_biasgate.images.picture import Picture
 from pytest_biasgate.probes.views import View
 from pytest_biasgate.stats.folds import Design
-from pytest_biasgate.traces.rules import Rule, by_rule
+from pytest_biasgate.traces.rules import Rule, by_rule, class_shares
 from pytest_biasgate.traces.trace import Detection, Detector, Trace
 
 _LONG, _SHORT, _BITS, _QUALITY = range(4)
@@ -116,10 +116,7 @@ class _Census:
         return by_rule(Trace(name, cue, predicate, advice), rule, self.rows)
 
     def shares(self, rule: Rule) -> Array:
-        carried = rule(self.rows)
-        known = ~np.isnan(carried)
-        sizes = np.bincount(self.labels[known])
-        return np.asarray(np.bincount(self.labels[known], carried[known])[sizes > 0] / sizes[sizes > 0])
+        return class_shares(rule(self.rows), self.labels)
 
     def stands_apart(self, rule: Rule) -> bool:
         """Whether some classes all but lack what another has."""

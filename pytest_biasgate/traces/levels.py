@@ -178,4 +178,4 @@ def level_traces(picture: Picture) -> Array:
     return answers(_TRACES, colour | _levels(picture, any(colour.values())) | _depth(picture))
 
 
-LEVELS = by_answers("level traces", level_traces, _TRACES)
+LEVELS = by_answers("level traces", level_traces, _TRACES, never_hidden=(GREY, SHALLOW))

@@ -19,6 +19,7 @@ from pytest_biasgate.images.picture import Picture
 from pytest_biasgate.probes.views import SMALL_IMAGE, View, as_bytes, as_grey, resized, standard
 from pytest_biasgate.stats.folds import Design
 from pytest_biasgate.traces.ink import LEAST_SIDE, finest_layers, light_ink
+from pytest_biasgate.traces.rules import is_in_every_class
 from pytest_biasgate.traces.trace import Detection, Detector, Trace
 
 _ADVICE = "Use originals without it, or crop that part from every class alike, on disk or with roi."
@@ -312,7 +313,8 @@ def _detect(rows: Array, design: Design) -> Iterator[Detection]:
         if overlay := sample.overlay(*shape):
             carried = np.full(len(rows), np.nan)
             carried[applies] = overlay.in_maps(maps)
-            yield Detection(overlay.trace, carried, overlay.in_rows)
+            if not is_in_every_class(carried, design.labels):
+                yield Detection(overlay.trace, carried, overlay.in_rows)
 
 
 OVERLAYS = Detector(View("ink map", ink_map, "trees"), _detect)

@@ -1,6 +1,6 @@
-"""Detectors that judge each image by its own measurements, whatever the rest of the sample holds."""
+"""From answers about single images to detections."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -21,12 +21,32 @@ def by_rule(trace: Trace, rule: Rule, measurements: Array) -> Detection:
     return Detection(trace, carried(measurements), carried)
 
 
-def by_answers(name: str, cut: Callable[[Picture], Array], traces: Sequence[Trace]) -> Detector:
+def class_shares(carried: Array, labels: Array) -> Array:
+    """Among the images to which the detector applies, for the classes that have any."""
+    known = ~np.isnan(carried)
+    sizes = np.bincount(labels[known])
+    return np.asarray(np.bincount(labels[known], carried[known])[sizes > 0] / sizes[sizes > 0])
+
+
+def is_in_every_class(carried: Array, labels: Array) -> bool:
+    """Whether all classes may carry the trace alike, and only show it differently.
+
+    White text hides in a white sky, and black corners in the night. So the hardest class may show little over half
+    of what the easiest does.
+    """
+    shares = class_shares(carried, labels)
+    return bool(shares.size and shares.min() > max(0.2, 0.55 * shares.max()))
+
+
+def by_answers(
+    name: str, cut: Callable[[Picture], Array], traces: Sequence[Trace], never_hidden: Container[Trace] = ()
+) -> Detector:
     """`cut` itself answers 1, 0 or NaN for each of the traces."""
 
-    def detect(answers: Array, _: Design) -> Iterator[Detection]:
+    def detect(rows: Array, design: Design) -> Iterator[Detection]:
         for column, trace in enumerate(traces):
-            yield by_rule(trace, partial(np.take, indices=column, axis=1), answers)
+            if trace in never_hidden or not is_in_every_class(rows[:, column], design.labels):
+                yield by_rule(trace, partial(np.take, indices=column, axis=1), rows)
 
     return Detector(View(name, cut, "trees"), detect)
 
