@@ -210,7 +210,6 @@ def test_a_frame_on_every_class_opens_no_gap_though_some_scenes_hide_it():
     ("case", "remedy"),
     [
         ("grey", grey),
-        ("sepia", grey),
         ("letterboxed", lambda image: image[14:-14]),
         ("circle", lambda image: image[20:-20, 20:-20]),
         ("circle", lambda image: in_a_circle(image, None)),

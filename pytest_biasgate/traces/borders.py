@@ -12,7 +12,7 @@ from pytest_biasgate.traces.rules import answers, by_answers
 from pytest_biasgate.traces.trace import Trace
 
 AUGMENT_LATER = "Keep only the originals on disk, and augment every class alike while training."
-_CROP = "Crop the border away, or give every class the same one."
+_CROP = "Use originals without it, or crop every image alike to inside the border, on disk or with roi."
 DARK_BARS = Trace("letterboxed", "border", "has dark bars on two opposite sides", _CROP)
 LIGHT_BARS = Trace("letterboxed", "border", "has light bars on two opposite sides", _CROP)
 PADDED = Trace("padded", "border", "is padded on one side", _CROP)

@@ -12,15 +12,14 @@ from pytest_biasgate.traces.rules import answers, by_answers
 from pytest_biasgate.traces.trace import Trace
 
 _ORIGINALS = "Export those images again from the originals, or treat every class alike."
-_ALL_GREY = "Convert every image to grey, or use colour originals in every class."
 FEW = Trace("few levels", "brightness", "has few levels, as after posterising or a palette", _ORIGINALS)
 SHALLOW = Trace("8-bit detail", "brightness", "has only 8 bits of detail", _ORIGINALS)
 STRETCHED = Trace("stretched levels", "brightness", "had its levels stretched or squeezed", _ORIGINALS)
 CLIPPED = Trace("clipped levels", "brightness", "is clipped at both black and white", _ORIGINALS)
 EQUALISED = Trace("equalised", "brightness", "had its histogram equalised", _ORIGINALS)
 REBALANCED = Trace("rebalanced", "colour", "had its colour balance changed", _ORIGINALS)
-GREY = Trace("grey", "colour", "is grey", _ALL_GREY)
-TINTED = Trace("tinted", "colour", "is all in one tint", _ALL_GREY)
+GREY = Trace("grey", "colour", "is grey", "Convert every image to grey, or use colour originals in every class.")
+TINTED = Trace("tinted", "colour", "is all in one tint", _ORIGINALS)
 
 _TRACES = (FEW, STRETCHED, CLIPPED, EQUALISED, REBALANCED, GREY, TINTED, SHALLOW)
 

@@ -13,7 +13,9 @@ from pytest_biasgate.traces.rules import answers, by_answers
 from pytest_biasgate.traces.trace import Trace
 
 ROTATED = Trace("rotated", "border", "has the filled corners that a rotation leaves", AUGMENT_LATER)
-MASKED = Trace("masked", "border", "has a round mask", "Crop to inside the mask, or give every class the same one.")
+MASKED = Trace(
+    "masked", "border", "has a round mask", "Crop every image to inside the mask, or give all the same mask."
+)
 CUT_OUT = Trace("cut out", "border", "has a box blanked out", "Use the originals, or blank out every class alike.")
 
 _SIDE = 224
