@@ -17,6 +17,7 @@ MASKED = Trace(
     "masked", "border", "has a round mask", "Crop every image to inside the mask, or give all the same mask."
 )
 CUT_OUT = Trace("cut out", "border", "has a box blanked out", "Use the originals, or blank out every class alike.")
+_TRACES = (ROTATED, MASKED, CUT_OUT)
 
 _SIDE = 224
 _LEAST_SIDE = 32
@@ -45,11 +46,10 @@ def _is_turned(outline: Array, shape: tuple[int, ...], stretch: Array) -> bool:
     on_frame = ((np.maximum(starts, ends) <= 1) | (np.minimum(starts, ends) >= limits - 1)).any(axis=1)
     edges = ((ends - starts)[~on_frame] * stretch) @ [1, 1j]
     long = edges[np.abs(edges) > 0.15 * min(shape)]
-    if (
-        len(long) < 2
-        or (np.ptp(starts, axis=0) < 0.85 * limits).any()
-        or cv2.contourArea(outline) < 0.55 * limits.prod()
-    ):
+    fills_the_frame = (np.ptp(starts, axis=0) >= 0.85 * limits).all() and cv2.contourArea(
+        outline
+    ) > 0.55 * limits.prod()
+    if len(long) < 2 or not fills_the_frame:
         return False
     slants = np.angle(long**4) / 4
     agree = np.abs(np.angle((long[:, None] / long) ** 4) / 4) < np.radians(2.5)
@@ -120,7 +120,7 @@ def _has_streaked_corners(grey: Array, stretch: Array) -> bool:
 def _is_a_box(grey: Array, level: int, left: int, top: int, width: int, height: int) -> bool:
     """Whether this plain patch reaches straight, sharp edges on every side that is not the frame."""
     rows, columns = grey[top : top + height].T, grey[:, left : left + width]
-    contrasts, growth, soft = [], [0, 0, 0, 0], 0
+    contrasts, growth = [], [0, 0, 0, 0]
     outwards = (columns[top + 1 :: -1], columns[top + height - 2 :], rows[left + 1 :: -1], rows[left + width - 2 :])
     for side, outward in enumerate(outwards):
         lines = np.abs(outward[:13] - np.float32(level))
@@ -132,7 +132,7 @@ def _is_a_box(grey: Array, level: int, left: int, top: int, width: int, height: 
         if straight > 0.7 and means[step + 2] > 7 * means[: step + 1].mean() + 8:
             contrasts.append(means[step + 2])
             growth[side] = step - 1
-        elif (soft := soft + 1) > 1 or means[step + 2] > 16:  # only a scene of the same level hides an edge
+        elif means[step + 2] > 16:  # only a scene of the same level hides an edge
             return False
     if len(contrasts) < 3:
         return False
@@ -151,9 +151,8 @@ def _has_a_box(grey: Array) -> bool:
     patches = []
     for contour in contours:
         left, top, width, height = box = tuple(cv2.boundingRect(contour))
-        if grey.size / 500 < width * height < grey.size / 2 and cv2.contourArea(contour) > 0.7 * (width - 1) * (
-            height - 1
-        ):
+        is_oblong = cv2.contourArea(contour) > 0.7 * (width - 1) * (height - 1)
+        if is_oblong and grey.size / 500 < width * height < grey.size / 2:
             level, spread = (value.item() for value in cv2.meanStdDev(grey[top : top + height, left : left + width]))
             if spread < 1.5:
                 patches.append((spread - math.log(width * height), round(level), box))
@@ -171,5 +170,4 @@ def mask_traces(picture: Picture) -> Array:
     return answers(_TRACES, found)
 
 
-_TRACES = (ROTATED, MASKED, CUT_OUT)
 MASKS = by_answers("mask traces", mask_traces, _TRACES)

@@ -15,35 +15,27 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.images.picture import Picture
-from pytest_biasgate.probes.views import SMALL_IMAGE, View, as_bytes, as_grey, resized, standard
+from pytest_biasgate.probes.views import SMALL_IMAGE, View
 from pytest_biasgate.stats.folds import Design
-from pytest_biasgate.traces.ink import LEAST_SIDE, finest_layers, light_ink
+from pytest_biasgate.traces.ink import LEAST_SIDE
+from pytest_biasgate.traces.ink_map import SIDE, SLACK, ink_map, maps_of, shorter_sides, thumbnails_of
 from pytest_biasgate.traces.rules import is_in_every_class
 from pytest_biasgate.traces.trace import Detection, Detector, Trace
 
 _ADVICE = "Use originals without it, or crop that part from every class alike, on disk or with roi."
 
-_SIDE = 108  # of the map of ink
-_MAP_VALUES = _SIDE**2 // 6  # a float32 holds six of its 4-bit cells exactly
-_THUMBNAIL = 9
 _WINDOW = 12
 _STRIDE = 6
-_SLACK = 2  # cells by which an overlay may move each way
 _SEEDS = 28  # images compared at each place
 _MORE_SEEDS = 128  # at the few places where one class has much more ink than the others
 _TELLING_PLACES = 8
 _LEAST_IMAGES = 8
 _MOST_TRIES = 6
 _PLACES = (("top left", "top", "top right"), ("left", "middle", "right"), ("bottom left", "bottom", "bottom right"))
-_REACH = _WINDOW + 2 * _SLACK
+_REACH = _WINDOW + 2 * SLACK
 _SHIFTS = sliding_window_view(np.arange(_REACH**2).reshape(_REACH, _REACH), (_WINDOW, _WINDOW)).reshape(-1, _WINDOW**2)
 _IN_WINDOW = np.array([np.bincount(cells, minlength=_REACH**2) for cells in _SHIFTS], np.float32)
 _FAINT = 0.6  # ink in a cell that noise could make
-_WIDEST_STROKE = 14
-_SQUARED = (np.arange(256) ** 2 // 255).astype(np.uint8)  # scenes are full of half-hearted strokes
-_LEVELS = np.arange(256) - 128
-_FOUR_BITS = (8 + 7 * np.sign(_LEVELS) * np.minimum(np.abs(_LEVELS) / 64, 1) ** 0.6).round().astype(np.uint8)
 
 
 class _Box(NamedTuple):
@@ -58,47 +50,15 @@ class _Box(NamedTuple):
 
     @property
     def from_the_middle(self) -> float:
-        return max(abs(self.top + self.height / 2 - _SIDE / 2), abs(self.left + self.width / 2 - _SIDE / 2))
-
-
-def _strongest(ink: Array) -> Array:
-    """Shrunk to twice the map's side, keeping each stroke that is mostly opaque at its full strength."""
-    reach = np.ones([-(-side // (2 * _SIDE)) for side in ink.shape], np.uint8)
-    shrunk = cv2.resize(cv2.dilate(ink, reach), (2 * _SIDE, 2 * _SIDE), interpolation=cv2.INTER_NEAREST)
-    return cv2.threshold(shrunk, 100, 0, cv2.THRESH_TOZERO)[1]
-
-
-def ink_map(picture: Picture) -> Array:
-    """Light ink less dark ink in each cell, then a thumbnail, and the length of the shorter side."""
-    grey: Array = cv2.resize(as_bytes(as_grey(standard(picture))), (2 * _SIDE, 2 * _SIDE))
-    inks = [light_ink(side, _WIDEST_STROKE) for side in (grey, ~grey)]
-    if min(picture.pixels.shape[:2]) > 3 * _SIDE:  # shrinking has faded the thinnest strokes
-        inks = [np.maximum(ink, _strongest(layer.ink)) for ink, layer in zip(inks, finest_layers(picture), strict=True)]
-    light, dark = (resized(cv2.LUT(ink, _SQUARED), _SIDE) for ink in inks)
-    ink = cv2.subtract(light, dark, dtype=cv2.CV_16S)
-    detail = cv2.addWeighted(ink, 1, cv2.blur(ink, (3, 3)), -1, 128, dtype=cv2.CV_8U)
-    cells = cv2.LUT(detail, _FOUR_BITS).reshape(2, -1, 3)
-    packed = (cells[0] << 4 | cells[1]) @ np.array([1, 2**8, 2**16], np.float32)
-    return np.concatenate([packed, resized(grey, _THUMBNAIL).ravel(), [min(picture.pixels.shape[:2])]])
-
-
-def _unpacked(rows: Array) -> Array:
-    """The maps, from −7 to 7, with blank cells around them for the slack."""
-    octets = rows[:, :_MAP_VALUES].astype("<u4").view(np.uint8).reshape(len(rows), -1, 4)
-    pairs = cv2.cvtColor(octets, cv2.COLOR_RGBA2RGB).reshape(len(rows), -1, _SIDE).view(np.uint8)
-    maps = np.full((len(rows), _SIDE + 2 * _SLACK, _SIDE + 2 * _SLACK), 8, np.uint8)
-    maps[:, _SLACK : _SLACK + _SIDE // 2, _SLACK:-_SLACK] = pairs >> 4
-    maps[:, _SLACK + _SIDE // 2 : -_SLACK, _SLACK:-_SLACK] = pairs & 15
-    maps -= 8
-    return maps.view(np.int8)
+        return max(abs(self.top + self.height / 2 - SIDE / 2), abs(self.left + self.width / 2 - SIDE / 2))
 
 
 def _ink_by_block(maps: Array) -> Array:
     """The mean strength of ink in blocks of half a window's side."""
-    strength = np.abs(maps[:, _SLACK:-_SLACK, _SLACK:-_SLACK]).view(np.uint8)
+    strength = np.abs(maps[:, SLACK:-SLACK, SLACK:-SLACK]).view(np.uint8)
     strength *= strength
-    blocks = _SIDE // _STRIDE
-    rows = strength.reshape(-1, _STRIDE, _SIDE).sum(axis=1, dtype=np.uint16)
+    blocks = SIDE // _STRIDE
+    rows = strength.reshape(-1, _STRIDE, SIDE).sum(axis=1, dtype=np.uint16)
     sums = cv2.resize(rows, (blocks, len(rows)), interpolation=cv2.INTER_AREA)
     return np.asarray(sums.reshape(-1, blocks, blocks), np.float32) / _STRIDE
 
@@ -146,7 +106,7 @@ def _shared_shape(regions: Array) -> tuple[float, Array]:
     cells = regions.reshape(count, -1).T.astype(np.float32, order="C")
     windows = cells.take(_SHIFTS, axis=0)  # shift × cell × image
     lengths = np.sqrt(_IN_WINDOW @ (cells**2 + _FAINT**2))
-    anchors = _without_lines(regions[:, _SLACK:-_SLACK, _SLACK:-_SLACK].astype(np.float32)).reshape(count, -1)
+    anchors = _without_lines(regions[:, SLACK:-SLACK, SLACK:-SLACK].astype(np.float32)).reshape(count, -1)
     likeness = anchors / lengths[len(_SHIFTS) // 2, :, None] @ windows / lengths[:, None]  # shift × anchor × image
     best = likeness.max(axis=0)
     support = np.sort(best)[:, -_LEAST_IMAGES:-1].mean(axis=1)  # the best of all is the anchor itself
@@ -157,15 +117,15 @@ def _shared_shape(regions: Array) -> tuple[float, Array]:
 
 
 def _match(maps: Array, template: Array, top: int, left: int) -> tuple[Array, Array]:
-    """Each map's likeness to the template, at its best shift, and that shift."""
+    """Each map's likeness to the template, at its best shift, and that shift. Only cells near its strokes count."""
     height, width = template.shape
-    region = maps[:, top : top + height + 2 * _SLACK, left : left + width + 2 * _SLACK]
+    region = maps[:, top : top + height + 2 * SLACK, left : left + width + 2 * SLACK]
     region = region.reshape(len(maps), -1).astype(np.float32)
     shape = _without_lines(template)
     shape /= np.linalg.norm(shape) + 1e-6
     weights = cv2.blur(shape**2, (3, 3))
     weights = np.minimum(weights / (0.25 * weights.max() + 1e-9), 1)
-    kernels = np.zeros((2, 2 * _SLACK + 1, 2 * _SLACK + 1, height + 2 * _SLACK, width + 2 * _SLACK), np.float32)
+    kernels = np.zeros((2, 2 * SLACK + 1, 2 * SLACK + 1, height + 2 * SLACK, width + 2 * SLACK), np.float32)
     for down, across in np.ndindex(kernels.shape[1:3]):
         kernels[:, down, across, down : down + height, across : across + width] = shape, weights
     shapes, areas = kernels.reshape(2, -1, region.shape[1])
@@ -174,8 +134,8 @@ def _match(maps: Array, template: Array, top: int, left: int) -> tuple[Array, Ar
 
 
 def _aligned(maps: Array, shifts: Array) -> Array:
-    views = sliding_window_view(maps, (_SIDE, _SIDE), axis=(1, 2))
-    return np.asarray(views[np.arange(len(maps)), *np.divmod(shifts, 2 * _SLACK + 1)])
+    views = sliding_window_view(maps, (SIDE, SIDE), axis=(1, 2))
+    return np.asarray(views[np.arange(len(maps)), *np.divmod(shifts, 2 * SLACK + 1)])
 
 
 @dataclass(frozen=True)
@@ -189,12 +149,12 @@ class _Overlay:
         return _match(maps, self.template, self.top, self.left)[0] > self.least
 
     def in_rows(self, rows: Array) -> Array:
-        return np.where(rows[:, -1] < LEAST_SIDE, np.nan, self.in_maps(_unpacked(rows)))
+        return np.where(shorter_sides(rows) < LEAST_SIDE, np.nan, self.in_maps(maps_of(rows)))
 
     @property
     def trace(self) -> Trace:
         height, width = self.template.shape
-        place = _PLACES[(self.top + height // 2) * 3 // _SIDE][(self.left + width // 2) * 3 // _SIDE]
+        place = _PLACES[(self.top + height // 2) * 3 // SIDE][(self.left + width // 2) * 3 // SIDE]
         where = "in the middle" if place == "middle" else f"at the {place}"
         return Trace("overlay", "mark", f"has the same mark {where}", _ADVICE)
 
@@ -205,13 +165,13 @@ def _chance(maps: Array, template: Array, top: int, left: int) -> float:
     height, width = template.shape
 
     def reached(tops: Iterable[int], lefts: Iterable[int]) -> Array:
-        views = sliding_window_view(some, (height + 2 * _SLACK, width + 2 * _SLACK), axis=(1, 2))
+        views = sliding_window_view(some, (height + 2 * SLACK, width + 2 * SLACK), axis=(1, 2))
         regions = np.concatenate([views[:, row, column] for row in tops for column in lefts])
         return np.quantile(_match(regions, template, 0, 0)[0].reshape(-1, len(some)), 0.96, axis=1)
 
-    tops, lefts = (np.linspace(0, _SIDE - side, 4).astype(int) for side in template.shape)
+    tops, lefts = (np.linspace(0, SIDE - side, 4).astype(int) for side in template.shape)
     anywhere = float(np.quantile(reached(tops, lefts), 0.75))
-    beside = [column for column in range(0, _SIDE - width, _WINDOW) if abs(column - left) > width + _SLACK]
+    beside = [column for column in range(0, SIDE - width, _WINDOW) if abs(column - left) > width + SLACK]
     return max(anywhere, float(np.median(reached([top], beside)))) if width < 2 * _WINDOW else anywhere
 
 
@@ -227,15 +187,15 @@ def _extent(mean: Array, top: int, left: int) -> _Box:
 
 def _is_a_border(maps: Array, box: _Box) -> bool:
     """The edge of a frame or a mask goes all round, or comes again on the far side."""
-    mean = maps[:, _SLACK:-_SLACK, _SLACK:-_SLACK].mean(axis=0, dtype=np.float32)
+    mean = maps[:, SLACK:-SLACK, SLACK:-SLACK].mean(axis=0, dtype=np.float32)
     here, opposite = mean[box.cells], mean[::-1, ::-1][box.cells]
-    comes_again = (here * opposite).sum() > 0.4 * (here**2).sum() and box.from_the_middle > _SIDE / 4
-    return bool(comes_again or min(box.height, box.width) > 0.6 * _SIDE)
+    comes_again = (here * opposite).sum() > 0.4 * (here**2).sum() and box.from_the_middle > SIDE / 4
+    return bool(comes_again or min(box.height, box.width) > 0.6 * SIDE)
 
 
 def _likeness_of_scenes(scenes: Array, box: _Box) -> float:
     """The mean correlation between these coarse pictures, outside the box."""
-    top, left, height, width = np.array(box) * scenes.shape[1] / _SIDE
+    top, left, height, width = np.array(box) * scenes.shape[1] / SIDE
     is_outside = np.ones(scenes.shape[1:], bool)
     is_outside[int(top) : int(np.ceil(top + height)), int(left) : int(np.ceil(left + width))] = False
     values = scenes[:, is_outside] - scenes[:, is_outside].mean(axis=1, keepdims=True)
@@ -245,7 +205,8 @@ def _likeness_of_scenes(scenes: Array, box: _Box) -> float:
 
 @dataclass(frozen=True)
 class _Sample:
-    scenes: Array  # each thumbnail, then the shorter side
+    thumbnails: Array
+    sides: Array
     labels: Array
     maps: Array
     blocks: Array
@@ -269,11 +230,11 @@ class _Sample:
 
     def may_be_the_subject(self, images: Array, box: _Box) -> bool:
         """Where the scene stays put too, only something small, far from the middle, counts as an overlay."""
-        thumbnails = self.scenes[images, :-1].reshape(-1, _THUMBNAIL, _THUMBNAIL)
-        if max(_likeness_of_scenes(scenes, box) for scenes in (thumbnails, np.sqrt(self.blocks[images]))) < 0.3:
+        coarse = (self.thumbnails[images], np.sqrt(self.blocks[images]))
+        if max(_likeness_of_scenes(scenes, box) for scenes in coarse) < 0.3:
             return False
-        margin = _SIDE // 8 if np.median(self.scenes[images, -1]) < SMALL_IMAGE else _SIDE // 4
-        return box.from_the_middle < _SIDE / 2 - margin or min(box.height, box.width) > margin
+        margin = SIDE // 8 if np.median(self.sides[images]) < SMALL_IMAGE else SIDE // 4
+        return box.from_the_middle < SIDE / 2 - margin or min(box.height, box.width) > margin
 
     def overlay(self, shape: Array, top: int, left: int) -> _Overlay | None:
         """The whole overlay that this shape is part of, if it is one."""
@@ -304,11 +265,12 @@ class _Sample:
 
 
 def _detect(rows: Array, design: Design) -> Iterator[Detection]:
-    applies = rows[:, -1] >= LEAST_SIDE
+    applies = shorter_sides(rows) >= LEAST_SIDE
     if applies.sum() < 2 * _LEAST_IMAGES:
         return
-    maps = _unpacked(rows)[applies]
-    sample = _Sample(rows[applies, _MAP_VALUES:], design.labels[applies], maps, _ink_by_block(maps))
+    usable = rows[applies]
+    maps = maps_of(usable)
+    sample = _Sample(thumbnails_of(usable), shorter_sides(usable), design.labels[applies], maps, _ink_by_block(maps))
     for shape in islice(sample.shared_shapes(), _MOST_TRIES):
         if overlay := sample.overlay(*shape):
             carried = np.full(len(rows), np.nan)
