@@ -19,6 +19,7 @@ _FORMAT, _MODE, _VIEW, _ENCODING, _MAKER = slice(4, 16), slice(16, 48), slice(48
 _SIZE, _DEPTH = slice(_LONG, _SHORT + 1), slice(_BITS, _BITS + 1)
 
 _MOST_VALUES = 4  # of one field
+_FEW_VALUES = 6
 _MOST_CUTS = 4  # in each direction
 _LEAST_SHARE = 0.1  # of some class: a rarer value can open no gap
 _STANDARD_STEP = 57.625  # the mean of the JPEG standard's brightness table, which is quality 50
@@ -101,7 +102,7 @@ def _distinct(values: Array) -> tuple[Array, Array, Array]:
 def _is_mixed(values: Array) -> bool:
     """Whether the values are as many as in photographs from many hands, where they follow the subject a little."""
     counts = np.sort(_distinct(values)[2])
-    return bool(counts[-_MOST_VALUES:].sum() < 0.9 * len(values))
+    return bool(len(counts) > _FEW_VALUES or counts[-_MOST_VALUES:].sum() < 0.9 * len(values))
 
 
 @dataclass(frozen=True)

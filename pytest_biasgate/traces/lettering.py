@@ -34,6 +34,9 @@ def _layers(picture: Picture) -> Iterator[Layer]:
 
 def _is_text(grey: Array, ink: Array, left: int, top: int, width: int, height: int) -> bool:
     columns = slice(left, left + width)
+    levels = grey[top : top + height, columns]
+    if levels.max() < 200:
+        return False
     word = ink[top : top + height, columns]
     is_inked = word > _INKED
     strokes = np.count_nonzero(is_inked[:, 1:] > is_inked[:, :-1]) / height
@@ -42,7 +45,6 @@ def _is_text(grey: Array, ink: Array, left: int, top: int, width: int, height: i
     near = 2 + max(3, height // 2)
     above, below = ink[max(top - near, 0) : max(top - 2, 0), columns], ink[top + height + 2 :][: near - 2, columns]
     clutter = max(cv2.mean(above)[0], cv2.mean(below)[0]) / cv2.mean(word)[0]
-    levels = grey[top : top + height, columns]
     if clutter > 0.6:
         return False
     is_opaque = word[is_inked].mean() > 194 and is_inked.mean() < 0.45

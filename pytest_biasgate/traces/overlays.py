@@ -261,7 +261,8 @@ class _Sample:
         usual = float(np.median(np.concatenate(held_out)))
         if usual < max(chance + 0.18, 0.47):
             return None
-        return _Overlay(template, box.top, box.left, chance + (usual - chance) / 4)
+        caution = max(0.1, 0.3 - 2 * len(sure) / len(self.maps))  # false matches soon outnumber a rare mark
+        return _Overlay(template, box.top, box.left, chance + caution * (usual - chance))
 
 
 def _detect(rows: Array, design: Design) -> Iterator[Detection]:
