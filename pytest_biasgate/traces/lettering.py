@@ -47,10 +47,10 @@ def _is_text(grey: Array, ink: Array, left: int, top: int, width: int, height: i
     clutter = max(cv2.mean(above)[0], cv2.mean(below)[0]) / cv2.mean(word)[0]
     if clutter > 0.6:
         return False
-    is_opaque = word[is_inked].mean() > 194 and is_inked.mean() < 0.45
-    is_long = width > max(3.3 * height, 18)
-    is_crisp = cv2.norm(word[:, 1:], word[:, :-1], cv2.NORM_L1) > 60 * word.size
-    is_pure = np.mean(levels[is_inked] >= 230) > 0.2
+    is_opaque = word[is_inked].mean() > 194 and is_inked.mean() < 0.4
+    is_long = width > max(3.5 * height, 18)
+    is_crisp = cv2.norm(word[:, 1:], word[:, :-1], cv2.NORM_L1) > 62 * word.size
+    is_pure = np.mean(levels[is_inked] >= 238) > 0.2
     return bool(is_opaque or (is_long and is_crisp and is_pure))
 
 
