@@ -10,7 +10,7 @@ from pytest_biasgate.arrays import Array
 from pytest_biasgate.images.picture import Picture
 from pytest_biasgate.probes.views import View
 from pytest_biasgate.stats.folds import Design
-from pytest_biasgate.traces.rules import Rule, by_rule
+from pytest_biasgate.traces.rules import Rule, by_rule, class_shares
 from pytest_biasgate.traces.trace import Detection, Detector, Trace
 
 _LONG, _SHORT, _BITS, _QUALITY = range(4)
@@ -19,6 +19,7 @@ _FORMAT, _MODE, _VIEW, _ENCODING, _MAKER = slice(4, 16), slice(16, 48), slice(48
 _SIZE, _DEPTH = slice(_LONG, _SHORT + 1), slice(_BITS, _BITS + 1)
 
 _MOST_VALUES = 4  # of one field
+_FEW_VALUES = 6
 _MOST_CUTS = 4  # in each direction
 _LEAST_SHARE = 0.1  # of some class: a rarer value can open no gap
 _STANDARD_STEP = 57.625  # the mean of the JPEG standard's brightness table, which is quality 50
@@ -101,7 +102,7 @@ def _distinct(values: Array) -> tuple[Array, Array, Array]:
 def _is_mixed(values: Array) -> bool:
     """Whether the values are as many as in photographs from many hands, where they follow the subject a little."""
     counts = np.sort(_distinct(values)[2])
-    return bool(counts[-_MOST_VALUES:].sum() < 0.9 * len(values))
+    return bool(len(counts) > _FEW_VALUES or counts[-_MOST_VALUES:].sum() < 0.9 * len(values))
 
 
 @dataclass(frozen=True)
@@ -116,10 +117,7 @@ class _Census:
         return by_rule(Trace(name, cue, predicate, advice), rule, self.rows)
 
     def shares(self, rule: Rule) -> Array:
-        carried = rule(self.rows)
-        known = ~np.isnan(carried)
-        sizes = np.bincount(self.labels[known])
-        return np.asarray(np.bincount(self.labels[known], carried[known])[sizes > 0] / sizes[sizes > 0])
+        return class_shares(rule(self.rows), self.labels)
 
     def stands_apart(self, rule: Rule) -> bool:
         """Whether some classes all but lack what another has."""
@@ -144,8 +142,11 @@ class _Census:
         if not values.size:
             return
         tails = np.geomspace(0.1 / (self.labels.max() + 1), 0.6, 24)
-        lows = {(-np.inf, cut) for cut in np.quantile(values, tails, method="lower") if cut < values[-1]}
-        highs = {(cut, np.inf) for cut in np.quantile(values, 1 - tails, method="higher") if cut > values[0]}
+        jumps = np.argsort(np.diff(np.log1p(values)))[-_MOST_CUTS:]  # a range that stands apart ends at one
+        ends_of_lows = np.append(tails * len(values), jumps[jumps < 0.6 * len(values)]).astype(int)
+        starts_of_highs = np.append((1 - tails) * len(values), jumps[jumps > 0.4 * len(values)] + 1).astype(int)
+        lows = {(-np.inf, cut) for cut in values[ends_of_lows] if cut < values[-1]}
+        highs = {(cut, np.inf) for cut in values[starts_of_highs] if cut > values[0]}
         are_two = len(np.unique(values)) == 2
         for ranges in (lows, highs):
             gaps = {ends: np.ptp(self.shares(partial(_within, column, *ends))) for ends in sorted(ranges)}

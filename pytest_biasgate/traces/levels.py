@@ -12,15 +12,14 @@ from pytest_biasgate.traces.rules import answers, by_answers
 from pytest_biasgate.traces.trace import Trace
 
 _ORIGINALS = "Export those images again from the originals, or treat every class alike."
-_ALL_GREY = "Convert every image to grey, or use colour originals in every class."
 FEW = Trace("few levels", "brightness", "has few levels, as after posterising or a palette", _ORIGINALS)
 SHALLOW = Trace("8-bit detail", "brightness", "has only 8 bits of detail", _ORIGINALS)
 STRETCHED = Trace("stretched levels", "brightness", "had its levels stretched or squeezed", _ORIGINALS)
 CLIPPED = Trace("clipped levels", "brightness", "is clipped at both black and white", _ORIGINALS)
 EQUALISED = Trace("equalised", "brightness", "had its histogram equalised", _ORIGINALS)
 REBALANCED = Trace("rebalanced", "colour", "had its colour balance changed", _ORIGINALS)
-GREY = Trace("grey", "colour", "is grey", _ALL_GREY)
-TINTED = Trace("tinted", "colour", "is all in one tint", _ALL_GREY)
+GREY = Trace("grey", "colour", "is grey", "Convert every image to grey, or use colour originals in every class.")
+TINTED = Trace("tinted", "colour", "is all in one tint", _ORIGINALS)
 
 _TRACES = (FEW, STRETCHED, CLIPPED, EQUALISED, REBALANCED, GREY, TINTED, SHALLOW)
 
@@ -157,9 +156,9 @@ def _levels(picture: Picture, has_one_colour: bool) -> dict[Trace, float]:
         return found
     # One curve for all channels puts their teeth at the same levels. Automatic contrast fills the range of each.
     has_a_backdrop = (whole @ _ENDS).min(axis=0).max() > 0.2 * grey.size
-    fills_the_range = whole[:, [0, -1]].all()
+    fills_the_range = bool(whole[:, [0, -1]].all())
     return found | {
-        STRETCHED: agreement > 0 or (fills_the_range and is_combed.all()),
+        STRETCHED: agreement > 0 or (fills_the_range and bool(is_combed.all())),
         REBALANCED: agreement < -2 and not fills_the_range,
         CLIPPED: _is_clipped(varied) and not has_a_backdrop,
     }
@@ -178,4 +177,4 @@ def level_traces(picture: Picture) -> Array:
     return answers(_TRACES, colour | _levels(picture, any(colour.values())) | _depth(picture))
 
 
-LEVELS = by_answers("level traces", level_traces, _TRACES)
+LEVELS = by_answers("level traces", level_traces, _TRACES, never_hidden=(GREY, SHALLOW))
