@@ -40,6 +40,7 @@ def run_gate(name: str, source: object, plan: Plan, registry: Registry) -> tuple
         dataset = registry.load(source, settings)
         listed = _with_listing(listed, dataset)
         refuse_losses(dataset, (), {})
+        plan = plan.on(dataset)
 
         # Draw the sample, and hash its files.
         sample = draw_sample(dataset, settings)

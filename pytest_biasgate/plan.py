@@ -13,6 +13,7 @@ from pytest_biasgate.probes.catalogue import Catalogue
 from pytest_biasgate.probes.views import View, families_of
 from pytest_biasgate.registry import Registry
 from pytest_biasgate.settings import Settings
+from pytest_biasgate.sources.dataset import Dataset
 from pytest_biasgate.study.agenda import Agenda
 
 
@@ -48,6 +49,10 @@ class Plan:
         keys = [self.agenda.key(self.settings), *(check.key for check in self.checks)]
         measuring = {name: text for name, text in self.settings.measuring.items() if name != "since"}
         return None if None in keys else (keys, measuring, self.pictures, bool(self.not_run))
+
+    def on(self, dataset: Dataset) -> Self:
+        """The plan for one run on a dataset."""
+        return replace(self, checks=tuple(check.on(dataset) for check in self.checks))
 
     def only(self, names: Collection[str]) -> Self:
         """The plan for some of its items."""

@@ -26,6 +26,7 @@ BUILT_IN = (
     "probes.filters",
     "checks.probes",
     "checks.new_files",
+    "checks.leakage",
     "checks.groups",
     "checks.classes",
     "checks.cues",

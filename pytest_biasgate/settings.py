@@ -28,6 +28,11 @@ class Settings:
     alpha: float = _setting(
         0.01, parsers.number(float, 1e-12, 0.5, "a fraction over 0 and under 0.5"), "chance of a false alarm"
     )
+    max_leakage: float = _setting(
+        0.05,
+        parsers.number(float, 0, math.nextafter(1, 2), "a fraction from 0 to 1"),
+        "share of the held-out images that may have a copy or a group in train",
+    )
     engine: str = _setting("fast", parsers.choice("fast", "train"), "fast, or train to add VGG16 from scratch")
     device: str = _setting("auto", parsers.choice("auto", "cpu", "gpu"), "auto, cpu or gpu")
     weights: str | Path = _setting("imagenet", parsers.weights, "imagenet, random, or a safetensors file")

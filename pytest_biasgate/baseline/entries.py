@@ -21,6 +21,7 @@ from pytest_biasgate.settings import Settings
 _BINDING_SETTINGS = (
     *("threshold", "alpha", "weights", "max_images", "split", "label", "group", "path_column", "split_column"),
     *("exclude", "roi", "seed", "epochs", "batch_size", "learning_rate", "input_size", "flips"),
+    "max_leakage",
 )
 
 

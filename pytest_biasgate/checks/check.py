@@ -8,6 +8,7 @@ from pytest_biasgate.evidence.evidence import Evidence
 from pytest_biasgate.evidence.sheets import contact_sheet
 from pytest_biasgate.probes.views import View, is_built_in
 from pytest_biasgate.results import Result
+from pytest_biasgate.sources.dataset import Dataset
 
 # The first number of a finding's precedence. What is new comes before what is known image by image, and that
 # before what only shows on average.
@@ -26,6 +27,10 @@ class Check(ABC):
     batch_views: Sequence[View] = ()  # measured on the new and older images that `since` adds to the sample
     follows: bool = False  # it has no test item, and runs after all others, whose results it may read
     is_slow: bool = False  # its item runs it alone, so that pytest-xdist can share such checks out
+
+    def on(self, dataset: Dataset) -> "Check":
+        """The check for one run. One that looks beyond the sample gives a copy whose `key` covers what it sees."""
+        return self
 
     @abstractmethod
     def run(self, evidence: Evidence) -> Result:

@@ -1,0 +1,45 @@
+"""What copies and groups mean for a dataset's splits and labels."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from pytest_biasgate.leakage.search import Search
+from pytest_biasgate.sources.dataset import Entry
+
+
+@dataclass(frozen=True)
+class Leaks:
+    """A pair is a held-out image and one in train. An image can leak in both ways, and is counted once."""
+
+    held_out: int
+    count: int
+    by_copy: Sequence[tuple[Entry, Entry]]
+    by_group: Sequence[tuple[Entry, Entry]]
+
+    @property
+    def share(self) -> float:
+        return self.count / max(self.held_out, 1)
+
+
+def sides_of(entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:
+    """The images that are trained on, and those that are held out."""
+    return [e for e in entries if e.split == "train"], [e for e in entries if e.split in ("val", "test")]
+
+
+def leaks_in(entries: Sequence[Entry], found: Search) -> Leaks:
+    train, held_out = sides_of([entry for entry in entries if entry not in found.unreadable])
+
+    def pairs_by(key: Callable[[Entry], object]) -> list[tuple[Entry, Entry]]:
+        in_train = {key(entry): entry for entry in reversed(train) if key(entry)}
+        return [(entry, in_train[key(entry)]) for entry in held_out if key(entry) in in_train]
+
+    by_copy = pairs_by(lambda entry: found.sets[entry][0] if entry in found.sets else None)
+    by_group = pairs_by(lambda entry: entry.group or found.patients.get(entry))
+    leaked = {entry for entry, _ in by_copy + by_group}
+    return Leaks(len(held_out), sum(entry in leaked for entry in held_out), by_copy, by_group)
+
+
+def under_two_labels(found: Search) -> list[tuple[Entry, ...]]:
+    """The sets of copies whose labels differ."""
+    sets = (copies for entry, copies in found.sets.items() if entry == copies[0])
+    return [copies for copies in sets if len({entry.label for entry in copies}) > 1]
