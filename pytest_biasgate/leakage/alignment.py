@@ -17,12 +17,13 @@ class _Level(NamedTuple):
     most_misfit: float  # a pair that fits worse goes no further
 
 
-_LEVELS = (_Level(16, 1, 4, 5, 0.2), _Level(32, 1, 2.5, 4, 0.2), _Level(64, 0.7, 1.6, 2, 1))
+_LEVELS = (_Level(14, 0.9, 3.5, 5, 0.2), _Level(28, 1, 2.5, 4, 0.2), _Level(56, 0.7, 1.6, 2, 1))
 _UNMOVED = np.eye(2, 3, dtype=np.float32)
+_EDGE = 0.94  # detail nearer the edge than this is distorted by it
 _LEAST_OVERLAP = 0.6
 _LEAST_DETAIL = 0.001  # two images that are all but blank must not agree
-_FAINT = 0.5  # grey levels squared. Weaker detail is mostly rounding
-_PARALLAX_WEIGHT = 15  # a tenth of a pixel tells of another viewpoint, however well the detail agrees
+_FAINT = 2  # grey levels squared. Weaker detail is mostly rounding
+_PARALLAX_WEIGHT = 17  # a tenth of a pixel tells of another viewpoint, however well the detail agrees
 _BLOCKS = 6  # across an image, each with a shift of its own
 
 
@@ -48,6 +49,17 @@ def misfits(squares: Array, firsts: Array, turns: Array, seconds: Array, angle: 
     return misfit.clip(0, 1)
 
 
+def backdrop_misfits(squares: Array, firsts: Array, seconds: Array) -> Array:
+    """For each pair as it stands, the misfit of the median block. A fixed scene keeps it low, whatever is put in it."""
+    level, misfit = _LEVELS[-1], np.zeros(len(firsts), np.float32)
+    for batch in batches(len(firsts), level.side):
+        one, other = (_inner(_detail(squares[rows[batch]].astype(np.float32), level)) for rows in (firsts, seconds))
+        least = _LEAST_DETAIL * one.shape[1] / _BLOCKS**2
+        agreement = _by_block(one * other) / np.sqrt((_by_block(one**2) + least) * (_by_block(other**2) + least))
+        misfit[batch] = 1 - np.median(agreement, axis=1)
+    return misfit
+
+
 class _Overlay:
     """Improves the affine warps that lay `moved` over `fixed`, by Lucas and Kanade's method."""
 
@@ -58,7 +70,7 @@ class _Overlay:
         fixed, moved = _detail(fixed.astype(np.float32), level), _detail(moved, level)
         target = _inner(fixed)
         across, down = _inner(fixed, 0, 1) - _inner(fixed, 0, -1), _inner(fixed, 1, 0) - _inner(fixed, -1, 0)
-        self._is_shared = is_inside(warps, where)
+        self._is_shared = is_inside(warps, where, _EDGE)
         self._slopes = np.stack([across, down], axis=1) * (self._is_shared[:, None] / np.float32(2))
 
         effects = (self._slopes[:, :, None] * (where * (side / 2))).reshape(count, 6, -1)
@@ -70,7 +82,7 @@ class _Overlay:
             seen = sampled(moved, change, where)
 
         self.warps = warps + warps[:, :, :2] @ (change - _UNMOVED)
-        self._is_shared &= is_inside(self.warps, where)
+        self._is_shared &= is_inside(self.warps, where, _EDGE)
         self._seen, self._target = seen * self._is_shared, target * self._is_shared
 
     def misfit(self) -> Array:
@@ -100,7 +112,7 @@ def _detail(squares: Array, level: _Level) -> Array:
 
 def _margin(squares: Array) -> int:
     """It is left out, since a rotation fills it with black."""
-    return int(squares.shape[1] // 8)
+    return round(len(squares[0]) / 8)
 
 
 def _inner(squares: Array, down: int = 0, across: int = 0) -> Array:

@@ -1,8 +1,8 @@
 """From a file's content to a small grey square, by the cheapest decode. This runs in workers."""
 
 import math
+import struct
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import cv2
@@ -11,13 +11,14 @@ import numpy as np
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.images.decoding import decode
 from pytest_biasgate.images.no_data import data_range
-from pytest_biasgate.images.picture import Content, Picture, Unreadable, as_picture, colours_and_alpha
-from pytest_biasgate.images.pillow import opened
+from pytest_biasgate.images.picture import MAX_PIXELS, Content, Picture, Unreadable, as_picture, colours_and_alpha
 from pytest_biasgate.images.scale import Scale
 from pytest_biasgate.probes.views import as_bytes, as_grey
 
-SIDE = 64
-_JPEG_START, _JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
+SIDE = 56
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+_FRAME = struct.Struct(">HHBHH")
+_USUAL_FRAMES, _START_OF_SCAN = (0xFFC0, 0xFFC1, 0xFFC2), 0xFFDA
 _REDUCED = {
     8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
     4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
@@ -54,16 +55,31 @@ def _fingerprint(content: Content) -> Fingerprint | Unreadable:
 
 def _square(grey: Array) -> bytes:
     """Interpolating and then halving is several times quicker than averaging by any other factor."""
-    height, width = (SIDE * 2 ** max(0, math.ceil(math.log2(side / SIDE / 1.5))) for side in grey.shape)
+    height, width = (SIDE * 2 ** max(0, math.ceil(math.log2(side / SIDE / 1.01))) for side in grey.shape)
     square = cv2.resize(cv2.resize(grey, (width, height)), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     return as_bytes(square).tobytes()
 
 
 def _reduced_jpeg(content: Content) -> Array | None:
     """A whole JPEG file's brightness, at a fraction of its size. Anything doubtful is left to the usual decoder."""
-    if isinstance(content, bytes) and content.startswith(_JPEG_START) and content.endswith(_JPEG_END):
-        with suppress(Exception):
-            spare = min(opened(content).size) // SIDE
-            mode = next((mode for factor, mode in _REDUCED.items() if factor <= spare), cv2.IMREAD_GRAYSCALE)
-            return cv2.imdecode(np.frombuffer(content, np.uint8), mode)
-    return None
+    if not (isinstance(content, bytes) and content.startswith(_JPEG_START) and content.endswith(_JPEG_END)):
+        return None
+    height, width = _jpeg_size(content)
+    if not 0 < height * width <= MAX_PIXELS:
+        return None
+    spare = min(height, width) // SIDE
+    mode = next((mode for factor, mode in _REDUCED.items() if factor <= spare), cv2.IMREAD_GRAYSCALE)
+    return cv2.imdecode(np.frombuffer(content, np.uint8), mode)
+
+
+def _jpeg_size(content: bytes) -> tuple[int, int]:
+    """Of a usual 8-bit file, or else zeros. Pillow would take a fifth as long over this as the decode takes."""
+    at = len(_JPEG_START)
+    while at + _FRAME.size <= len(content):
+        marker, length, bits, height, width = _FRAME.unpack_from(content, at)
+        if marker in _USUAL_FRAMES and bits == 8:
+            return height, width
+        if marker == _START_OF_SCAN:
+            break
+        at += 2 + length
+    return 0, 0

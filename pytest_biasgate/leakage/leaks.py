@@ -27,7 +27,8 @@ def sides_of(entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:
 
 
 def leaks_in(entries: Sequence[Entry], found: Search) -> Leaks:
-    train, held_out = sides_of([entry for entry in entries if entry not in found.unreadable])
+    searched = (entry for entry in entries if entry not in found.unreadable)
+    train, held_out = sides_of(sorted(searched, key=lambda entry: entry.path))
 
     def pairs_by(key: Callable[[Entry], object]) -> list[tuple[Entry, Entry]]:
         in_train = {key(entry): entry for entry in reversed(train) if key(entry)}
@@ -42,4 +43,5 @@ def leaks_in(entries: Sequence[Entry], found: Search) -> Leaks:
 def under_two_labels(found: Search) -> list[tuple[Entry, ...]]:
     """The sets of copies whose labels differ."""
     sets = (copies for entry, copies in found.sets.items() if entry == copies[0])
-    return [copies for copies in sets if len({entry.label for entry in copies}) > 1]
+    mixed = (copies for copies in sets if len({entry.label for entry in copies}) > 1)
+    return sorted(mixed, key=lambda copies: copies[0].path)

@@ -12,20 +12,23 @@ import numpy as np
 
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.evidence.copies import joined
-from pytest_biasgate.leakage.alignment import misfits
+from pytest_biasgate.leakage.alignment import backdrop_misfits, misfits
 from pytest_biasgate.leakage.neighbours import Index
 from pytest_biasgate.leakage.outlines import Outlines
 from pytest_biasgate.leakage.squares import TURNS, UNDOING
 
-_CANDIDATES = 24  # an image that has more look-alikes than this comes from a rig
-_PER_TURN = 3  # candidates for each way of turning or mirroring an image
+_CANDIDATES = 24
+_MOST_COPIES = 100  # more look-alikes than this come from a rig
+_PER_TURN = 2  # candidates for each way of turning or mirroring an image
 _NOMINATED_WITHIN = 0.65  # of the last candidate's distance
-_MOST_MISFIT = 0.15
+_MOST_MISFIT = 0.13
 _NOISE_ALONE = 0.015  # two shots of one scene can differ by as little, so a closer fit proves no more
 _LEAST_GAP = 4  # how much worse the next image must fit than the copies
 _MOST_HINTED_MISFIT = 0.4  # where names suggest a copy, which may then be noisy or partly covered
 _LEAST_HINTED_GAP = 2
 _HINTED_ANGLES = (0, -math.pi / 6, math.pi / 6)  # with the turns, these reach any rotation
+_WITNESSES = 4  # other images whose backdrops are compared with a suspect's
+_MOST_BACKDROP_MISFIT = 0.3
 _PATIENCE = 2  # candidates that fit badly, after which no more are tried
 
 
@@ -35,6 +38,7 @@ class _Candidates(NamedTuple):
     others: Array
     turns: Array
     distances: Array
+    upright: Array  # the nearest images as they stand, or the image itself where there are too few
 
 
 def copy_sets(squares: Array, hints: Array) -> Array:
@@ -45,14 +49,30 @@ def copy_sets(squares: Array, hints: Array) -> Array:
     trials = _Trials(squares, candidates)
     misfit = trials.run()
     images, ranks = np.nonzero(misfit <= _worst_copy(misfit)[:, None])
-    pairs = np.column_stack([images, candidates.others[images, ranks]])
+    pairs, fits = np.column_stack([images, candidates.others[images, ranks]]), misfit[images, ranks]
+
     sets = joined(len(squares), pairs)
     hints = hints[sets[hints[:, 0]] != sets[hints[:, 1]]]
-    if not len(hints):
-        return sets
     hinted = _misfit_at_any_angle(squares, hints)
     holds = (hinted < _MOST_HINTED_MISFIT) & _is_gap(hinted, trials.attempt(hints[:, 0], -1), _LEAST_HINTED_GAP)
-    return joined(len(squares), np.vstack([pairs, hints[holds]]))
+    pairs, fits = np.vstack([pairs, hints[holds]]), np.concatenate([fits, hinted[holds]])
+
+    look_alikes = joined(len(squares), trials.good_fits())
+    is_rare = np.bincount(look_alikes)[look_alikes[pairs[:, 0]]] <= _MOST_COPIES
+    pairs, fits = pairs[is_rare], fits[is_rare]
+    backdrop = _shared_backdrop(squares, pairs, candidates.upright)[pairs[:, 0]]
+    return joined(len(squares), pairs[(backdrop > _MOST_BACKDROP_MISFIT) | _is_gap(fits, backdrop)])
+
+
+def _shared_backdrop(squares: Array, pairs: Array, upright: Array) -> Array:
+    """For each pair's first image, how well its backdrop fits two images that are not its copies. On a rig they do."""
+    sets, suspects = joined(len(squares), pairs), np.unique(pairs[:, 0])
+    is_other = sets[upright[suspects]] != sets[suspects, None]
+    order = is_other.cumsum(axis=1) - 1
+    rows, ranks = np.nonzero(is_other & (order < _WITNESSES))
+    images, misfit = suspects[rows], np.ones((len(squares), _WITNESSES), np.float32)
+    misfit[images, order[rows, ranks]] = backdrop_misfits(squares, images, upright[images, ranks])
+    return np.sort(misfit, axis=1)[:, 1]
 
 
 def _candidates(squares: Array) -> _Candidates:
@@ -61,10 +81,14 @@ def _candidates(squares: Array) -> _Candidates:
     counts = [_CANDIDATES + 1] + [_PER_TURN] * (TURNS - 1)
     found = [index.nearest(outlines.of_turn(turn), count) for turn, count in enumerate(counts)]
     others, distances = (np.hstack(parts) for parts in zip(*found, strict=True))
-    distances[others == np.arange(len(squares))[:, None]] = np.inf
+    itself = np.arange(len(squares))[:, None]
+    others = np.where(np.isfinite(distances), others, itself)
+    distances[others == itself] = np.inf
     order = np.argsort(distances, axis=1, kind="stable")[:, :_CANDIDATES]
+    order[:, -1] = _CANDIDATES  # the furthest upright one, which fits well only on a rig
     turns = np.repeat(np.arange(TURNS), counts)[order]
-    return _Candidates(np.take_along_axis(others, order, 1), turns, np.take_along_axis(distances, order, 1))
+    nearest = np.take_along_axis(others, order, 1)
+    return _Candidates(nearest, turns, np.take_along_axis(distances, order, 1), others[:, : counts[0]].copy())
 
 
 class _Trials:
@@ -80,7 +104,7 @@ class _Trials:
         distances, misfit = self._candidates.distances, self._misfit
         images = np.arange(len(misfit))
         for rank in range(_PATIENCE):
-            images = images[distances[images, rank] < _NOMINATED_WITHIN * distances[images, -1]]
+            images = images[distances[images, rank] < _NOMINATED_WITHIN * distances[images, -2]]
             images = images[self.attempt(images, rank) >= _MOST_MISFIT]
         images = np.flatnonzero(misfit.min(axis=1) < _MOST_MISFIT)
         last = self.attempt(images, -1)
@@ -90,12 +114,15 @@ class _Trials:
         for rank in range(1, _CANDIDATES - 1):
             self.attempt(images, rank)
             images = images[(misfit[images, : rank + 1] >= _MOST_MISFIT).sum(axis=1) < _PATIENCE]
-        misfit[images[misfit[images, -1] < _MOST_MISFIT]] = 1  # there is no telling what comes next
         return misfit
+
+    def good_fits(self) -> Array:
+        pairs = [(first, second) for (first, _, second), misfit in self._known.items() if misfit < _MOST_MISFIT]
+        return np.array(pairs, int).reshape(-1, 2)
 
     def attempt(self, images: Array, rank: int) -> Array:
         """The misfit of each image's candidate of that rank."""
-        others, turns, distances = (table[images, rank] for table in self._candidates)
+        others, turns, distances, _ = (table[images, rank] for table in self._candidates)
         exists = np.isfinite(distances)
         pairs = list(map(_in_order, images[exists].tolist(), turns[exists].tolist(), others[exists].tolist()))
         if new := sorted(set(pairs).difference(self._known)):

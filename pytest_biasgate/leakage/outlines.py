@@ -3,15 +3,25 @@
 import numpy as np
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.leakage.squares import batches, gaussian_weights, places, sampled, shrunk, similarities, turned
+from pytest_biasgate.leakage.squares import (
+    TURNS,
+    batches,
+    gaussian_weights,
+    is_inside,
+    places,
+    sampled,
+    shrunk,
+    similarities,
+    turned,
+)
 
-_SIDE = 32
-_CELLS = 4
+_SIDE = 28
+_CELLS = 5
 _LENGTH = 40
 _TRIALS = 1024  # altered images to learn from
 _MARGIN = 2
-_REACH = 3  # of a cell, in pixels
-_SHRINKAGE = 0.1
+_REACH = 2.2  # of a cell, in pixels
+_SHRINKAGE = 0.03
 
 
 class Outlines:
@@ -23,7 +33,7 @@ class Outlines:
         random = np.random.default_rng(0)
         trials = (shrunk(squares[rows[batch]], _SIDE) for batch in batches(_TRIALS, _SIDE))
         altered = np.concatenate([_slopes(_altered(trial, random)) for trial in trials])
-        self._mean = self._slopes.mean(axis=0)
+        self._mean = np.mean([_turned(altered, turn).mean(axis=0) for turn in range(TURNS)], axis=0)
         self._axes = _steady_axes(self._slopes[rows] - self._mean, self._slopes[rows] - altered)
 
     def of_turn(self, turn: int) -> Array:
@@ -60,6 +70,7 @@ def _altered(squares: Array, random: np.random.Generator) -> Array:
     angles, zooms = random.uniform(-0.22, 0.22, count), random.uniform(0.8, 1, count)
     warps = similarities(angles, zooms, random.uniform(-0.15, 0.15, (count, 2)))
     levels = sampled(squares, warps, places(side))
+    levels[::2] *= is_inside(warps[::2], places(side))  # some tools fill with black
     gamma, gain = random.uniform(0.7, 1.4, (2, count, 1)).astype(np.float32)
     return np.asarray((255 * gain * (levels / np.float32(255)) ** gamma).clip(0, 255).reshape(squares.shape))
 

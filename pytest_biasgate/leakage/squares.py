@@ -71,6 +71,6 @@ def sampled(squares: Array, warps: Array, where: Array) -> Array:
     return cv2.remap(squares.reshape(-1, side), across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
-def is_inside(warps: Array, where: Array) -> Array:
-    """Whether each warp takes each place to somewhere clear of the edges."""
-    return np.asarray(np.maximum(np.abs(warps[:, 0] @ where), np.abs(warps[:, 1] @ where)) < 0.94)
+def is_inside(warps: Array, where: Array, edge: float = 1) -> Array:
+    """Whether each warp takes each place to within `edge` of the centre."""
+    return np.asarray(np.maximum(np.abs(warps[:, 0] @ where), np.abs(warps[:, 1] @ where)) < edge)
