@@ -6,6 +6,7 @@ import json
 import cv2
 import numpy as np
 import pytest
+from forms import dicom
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scenes import as_bytes, encoded, recompressed, write_images
@@ -13,6 +14,8 @@ from test_verdicts import rig
 
 from pytest_biasgate import Dataset, Entry
 from pytest_biasgate.cache import Cache
+from pytest_biasgate.images.picture import Unreadable
+from pytest_biasgate.leakage.fingerprint import SIDE, fingerprints
 from pytest_biasgate.leakage.inventory import Inventory
 from pytest_biasgate.leakage.neighbours import Index
 from pytest_biasgate.leakage.search import find_copies
@@ -250,3 +253,23 @@ def test_the_index_finds_near_vectors_among_many():
     vectors, queries = (np.float32(rows / np.linalg.norm(rows, axis=1, keepdims=True)) for rows in (vectors, queries))
     rows, _ = Index(vectors).nearest(queries, 1)
     assert np.mean(rows[:, 0] == np.arange(5000)) > 0.99
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.integers(2, 700), st.binary(max_size=4), st.integers(0, 8))
+def test_a_damaged_jpeg_gives_a_fingerprint_or_a_reason(at, inserted, removed):
+    whole = encoded(scene(0), "JPEG")
+    (made,) = fingerprints([whole[:at] + inserted + whole[at + removed :]])
+    assert str(made) if isinstance(made, Unreadable) else len(made.square) == SIDE**2
+
+
+def test_a_dicom_patient_on_both_sides_is_a_leak(audit):
+    scans = split(scenes(0, 120), scenes(200, 240))
+    patients = [*range(120), *range(4), *range(200, 236)]
+    read = scans.reader(scans.entries)
+    contents = {
+        entry: dicom(read(entry).astype(np.uint16) * 16, PatientID=f"P{patient}")
+        for entry, patient in zip(scans.entries, patients, strict=True)
+    }
+    report = audit(Dataset("scans", scans.entries, lambda _: contents.__getitem__), **QUICK)
+    assert report.as_dict()["summary"] == "10% of the held-out images (4 of 40) have a group in train."

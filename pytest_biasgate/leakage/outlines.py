@@ -5,6 +5,7 @@ import numpy as np
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.leakage.squares import (
     TURNS,
+    UNDOING,
     batches,
     gaussian_weights,
     is_inside,
@@ -38,7 +39,8 @@ class Outlines:
 
     def of_turn(self, turn: int) -> Array:
         """A row of unit length for each image, as it looks after that turn."""
-        rows = _flat(_turned(self._slopes, turn) - self._mean) @ self._axes
+        axes = _flat(_turned(self._axes, UNDOING[turn])).T  # there are fewer axes to turn than images
+        rows = _flat(self._slopes) @ axes - self._mean.ravel() @ axes
         return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9))
 
 
@@ -81,4 +83,4 @@ def _steady_axes(spread: Array, disturbances: Array) -> Array:
     sizes, directions = np.linalg.eigh(within)
     whitening = directions / np.sqrt(sizes + _SHRINKAGE * sizes.mean() + 1e-6)
     _, axes = np.linalg.eigh(whitening.T @ between @ whitening)
-    return np.asarray(whitening @ axes[:, -_LENGTH:])
+    return np.asarray((whitening @ axes[:, -_LENGTH:]).T.reshape(_LENGTH, *spread.shape[1:]))
