@@ -24,6 +24,7 @@ BUILT_IN = (
     "checks.probes",
     "checks.traces",
     "checks.new_files",
+    "checks.leakage",
     "checks.covariates.check",
     "checks.groups",
     "checks.classes",

@@ -7,10 +7,12 @@ import pytest
 from conftest import DEFAULT_PROBES
 from scenes import shots, write_images
 
+OTHER_ITEMS = ("traces", "leakage", "covariates")
+
 
 def test_a_clean_dataset_passes_with_an_item_for_each_probe(gate, clean):
     run = gate("-v", dataset=clean)
-    run.result.assert_outcomes(passed=len(DEFAULT_PROBES))
+    run.result.assert_outcomes(passed=len(DEFAULT_PROBES) + len(OTHER_ITEMS))
     assert "biasgate::clean::crop PASSED" in run.output
     assert (run.status, run.report["verdict"], run.report["partial"]) == (0, "pass", False)
     assert run.report["classes"] == {"gear": 90, "nut": 90}
@@ -100,7 +102,7 @@ def test_a_bad_dataset_fails_once_and_still_gets_its_report(gate, pytester, fold
     pytester.mkdir("empty")
     write_images(pytester.path / "one" / "cat", shots("gear")[:3])
     run = gate(dataset=folder)
-    run.result.assert_outcomes(failed=1, skipped=len(DEFAULT_PROBES) - 1)
+    run.result.assert_outcomes(failed=1, skipped=len(DEFAULT_PROBES) + len(OTHER_ITEMS) - 1)
     assert run.report["verdict"] == "error"
     assert message in run.report["error"]
     assert "Traceback" not in run.output

@@ -25,7 +25,7 @@ def scans(pytester):
     secrets = [b"SECRET", *PICTURES]
     for number, (image, label) in enumerate(zip(*labelled(faulty="nut", fault=stamped, count=40), strict=True)):
         patient = f"SECRET-{number // 2}"
-        content = dicom(np.ascontiguousarray(image[..., 0]), 8, PatientID=patient)
+        content = dicom(np.ascontiguousarray(image[..., 0]), 8, PatientID=patient, Manufacturer=f"SECRET {label}")
         put(pytester.path / "SECRET-study" / "scans" / label / f"SECRET-{number}.dcm", content)
         if number % 10 == 0:
             picture = as_picture(decode(content), None, None, 0)
@@ -68,7 +68,9 @@ def test_no_redacted_output_holds_a_name_id_or_picture(gate, pytester, scans, wa
     if way_in == "marker":
         pytester.makepyfile(f"import pytest\n@pytest.mark.biasgate({source!r})\ndef test(): pass")
     arguments = [f"--biasgate-dataset={source}"] if way_in == "flag" else []
-    run = gate(*EVERY_REPORT, *arguments, "--biasgate-redact-paths", "--biasgate-update", "-l", probes="margin,full")
+    run = gate(
+        *EVERY_REPORT, *arguments, "--biasgate-redact-paths", "--biasgate-update", "-l", probes="margin,full,traces"
+    )
     assert run.report["verdict"] == ("error" if crashes else "pass")
     written = [file.read_bytes() for file in pytester.path.glob("*.*") if file.is_file() and file.suffix != ".py"]
     assert len(written) >= 6

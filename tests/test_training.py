@@ -47,7 +47,7 @@ def test_it_catches_a_planted_fault_and_resumes(gate, tinted, monkeypatch, backe
 
 def test_it_passes_the_clean_twin_once_it_has_shown_that_it_can_learn(gate, clean):
     run = gate(dataset=clean, **RECIPE)
-    run.result.assert_outcomes(passed=2)
+    run.result.assert_outcomes(passed=4)
     assert "with a planted cue" in run.output
 
 
@@ -60,7 +60,7 @@ def test_a_network_that_cannot_learn_is_an_error(gate, clean):
 def test_by_default_it_adds_the_papers_four_probes_to_the_fast_ones(gate):
     lines = gate("--collect-only", "-q", dataset=".", engine="train").result.outlines
     names = [line.removeprefix("biasgate::").partition("::")[2] for line in lines if line.startswith("biasgate::")]
-    assert names[11:] == ["metadata", "train:crop", "train:scramble:1", "train:scramble:16", "train:scramble:32"]
+    assert names[11:16] == ["metadata", "train:crop", "train:scramble:1", "train:scramble:16", "train:scramble:32"]
 
 
 def test_flips_never_cross_the_split():

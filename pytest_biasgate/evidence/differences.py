@@ -1,7 +1,7 @@
 """Which plain measures set a class apart from the rest."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import scipy
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.features.extraction import Features
 from pytest_biasgate.features.records import MEASURES_VIEW
-from pytest_biasgate.images.picture import Header
+from pytest_biasgate.images.picture import Header, colours_in_words
 from pytest_biasgate.probes.margin import ZONE_OF_STROKE, ZONES
 from pytest_biasgate.probes.measures import CATEGORIES, MEASURES
 from pytest_biasgate.probes.regions import STROKES_VIEW
@@ -23,6 +23,7 @@ from pytest_biasgate.stats.heads import prepared
 _LEAST_STRENGTH = 0.68
 _ALPHA = 0.01
 _EXAMPLES = 3
+_QUOTED = ("maker", "view")  # header words that redact-paths hides
 
 
 class Observations(NamedTuple):
@@ -32,6 +33,7 @@ class Observations(NamedTuple):
     measures: Array
     strokes: Array
     headers: Sequence[Header]
+    shown: Callable[[str], str]  # how a header's word may be quoted
 
 
 class Column(NamedTuple):
@@ -45,6 +47,7 @@ class Column(NamedTuple):
     only: Array | None = None  # the classes for which it was picked, out of `candidates`
     candidates: int = 1
     least: float = -np.inf
+    words: str = ""  # for people, where the name is not plain. Baselines store the name
 
     @property
     def is_yes_or_no(self) -> bool:
@@ -60,7 +63,7 @@ class Contrasted(NamedTuple):
 def observe(features: Features, entries: Sequence[Entry]) -> Observations:
     paths = np.array([entry.path for entry in entries], object)
     measures, strokes = features.column(MEASURES_VIEW, entries), features.column(STROKES_VIEW, entries)
-    return Observations(paths, measures, strokes, features.headers(entries))
+    return Observations(paths, measures, strokes, features.headers(entries), features.settings.shown)
 
 
 def values_of(column: Column, seen: Observations) -> Array:
@@ -79,7 +82,7 @@ def find_differences(
     independence = np.sqrt(groups / np.bincount(labels))
     telling_size = 1 / (1 / groups + 1 / np.maximum(groups.sum() - groups, 1))
     found = []
-    for column in (*_measured(), *_categories(seen.headers), *_marks(seen.strokes, labels)):
+    for column in (*_measured(), *_categories(seen.headers, seen.shown), *_marks(seen.strokes, labels)):
         values = values_of(column, seen)
         tested = labels if column.only is None else np.where(np.isin(labels, column.only), labels, -1)
         separations, z = statistics.against_rest(values, tested, count)
@@ -137,7 +140,7 @@ def _figures(column: Column, own: Array, rest: Array, others: str) -> str | None
     shown = [column.style.format(value) for value in usual]
     if shown[0] == shown[1] or max(usual) < column.least:
         return None
-    return f"{column.name} {shown[0]}, {others} {shown[1]}"
+    return f"{column.words or column.name} {shown[0]}, {others} {shown[1]}"
 
 
 def _measured() -> Iterator[Column]:
@@ -147,12 +150,14 @@ def _measured() -> Iterator[Column]:
         )
 
 
-def _categories(headers: Sequence[Header]) -> Iterator[Column]:
+def _categories(headers: Sequence[Header], shown: Callable[[str], str]) -> Iterator[Column]:
     for category in CATEGORIES:
         values = Counter(str(getattr(header, category)) for header in headers).most_common(12)
         # Of two values, the rarer says all there is to say.
         for value, _ in values if len(values) > 2 else values[1:]:
-            yield Column("format", f"{category} {value or 'unstated'}", "in {:.0%}", (category, value))
+            name = f"{category} {shown(value) if value and category in _QUOTED else value or 'unstated'}"
+            words = f"stored as {colours_in_words(value)}" if category == "mode" else name
+            yield Column("format", name, "in {:.0%}", (category, value), words=words)
 
 
 def _marks(strokes: Array, labels: Array) -> Iterator[Column]:

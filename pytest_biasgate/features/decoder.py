@@ -16,12 +16,11 @@ from pytest_biasgate.images.picture import Unreadable
 from pytest_biasgate.images.scale import Scale
 from pytest_biasgate.processes.pool import Pool
 from pytest_biasgate.processes.threads import side_by_side
-from pytest_biasgate.sampling.sample import Sample, digest_of
+from pytest_biasgate.sampling.sample import CHANGED, Sample, digest_of
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.dataset import Entry
 
 T = TypeVar("T")
-_CHANGED = "An image changed while the gate was running. Run it again."
 _SURVEYED = 32
 _MOST_WORKERS = 8
 _IMAGES_PER_RUN = 16
@@ -31,7 +30,7 @@ _PIXELS_IN_FLIGHT = 100_000_000
 
 class Decoder:
     def __init__(self, sample: Sample, settings: Settings, cache: Cache) -> None:
-        self._sample, self._seed = sample, settings.seed
+        self._sample, self.settings = sample, settings
         surveyed = dict(islice(sample.digests.items(), _SURVEYED))
         key = key_of("survey", code_key(), *surveyed.values())
         largest, ranges = json.loads(cache.remember(key, lambda: self._survey(surveyed)))
@@ -64,17 +63,17 @@ class Decoder:
         """The cuts of entries that have been read before."""
         for made in self.map(cuts, list, entries, in_workers=False):
             if isinstance(made, Unreadable):
-                raise BiasgateError(_CHANGED)
+                raise BiasgateError(CHANGED)
             yield made
 
     def _source(self, entry: Entry) -> Source:
         try:
             content = self._sample.read(entry)
         except Unreadable:
-            raise BiasgateError(_CHANGED) from None
+            raise BiasgateError(CHANGED) from None
         if (digest := digest_of(content)) != self._sample.digests[entry]:  # its features would get the wrong key
-            raise BiasgateError(_CHANGED)
-        return Source(content, int(digest[:15], 16) + self._seed)
+            raise BiasgateError(CHANGED)
+        return Source(content, int(digest[:15], 16) + self.settings.seed)
 
     def _survey(self, entries: Iterable[Entry]) -> bytes:
         sizes, ranges = [1], []

@@ -13,6 +13,20 @@ from pytest_biasgate.images.scale import Scale
 
 MAX_PIXELS = 120_000_000
 MODES = ("L", "LA", "RGB", "RGBA")  # by number of channels
+_COLOURS = {
+    "1": "black and white",
+    "L": "grey",
+    "I": "grey",
+    "F": "grey",
+    "LA": "grey with transparency",
+    "P": "palette colour",
+    "PA": "palette colour",
+    "PALETTE COLOR": "palette colour",
+    "RGB": "colour",
+    "RGBA": "colour with transparency",
+    "MONOCHROME1": "inverted grey",
+    "MONOCHROME2": "grey",
+}
 Content = bytes | Array  # a file's bytes, or pixels
 
 
@@ -59,6 +73,11 @@ class Picture:
     @property
     def area(self) -> int:
         return self.header.width * self.header.height
+
+
+def colours_in_words(mode: str) -> str:
+    """Pillow's or DICOM's name for a colour mode, as a person would say it."""
+    return _COLOURS.get(mode.partition(";")[0], f"{mode} colour")
 
 
 def refuse_if_huge(width: int, height: int) -> None:

@@ -58,7 +58,7 @@ def _copies(report: Report) -> Iterator[str]:
     copies = report.copies
     searched = f"{copies.searched:,} of {report.images_found:,} images searched"
     for where, sets in (("across train and test", copies.across_splits), ("under two labels", copies.across_labels)):
-        if sets:
+        if sets and "leakage" not in report.details:  # that check has searched every file
             yield f"Copies {where}: {len(sets):,} ({searched}), such as {' = '.join(sets[0][:2])}."
     if copies.images:
         yield f"{copies.images:,} images have copies, and are kept with them in one fold ({searched})."

@@ -21,6 +21,7 @@ from pytest_biasgate.sources.other_columns import columns_of
 from pytest_biasgate.sources.reasons import NO_SPLIT
 from pytest_biasgate.sources.splits import scored_split, span_splits, train_and_test
 
+CHANGED = "An image changed while the gate was running. Run it again."
 _FILES_PER_TASK = 64
 
 

@@ -1,4 +1,4 @@
-"""Header values as traces: who has each common format, size, JPEG quality, colour mode, depth, camera and view."""
+"""Header values as traces: who has each common format, size, JPEG quality, colour mode, depth, turn, camera and view."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -7,15 +7,16 @@ from functools import partial
 import numpy as np
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.images.picture import Picture
+from pytest_biasgate.images.orientation import UPRIGHT
+from pytest_biasgate.images.picture import Picture, colours_in_words
 from pytest_biasgate.probes.views import View
 from pytest_biasgate.stats.folds import Design
 from pytest_biasgate.traces.rules import Rule, by_rule, class_shares
 from pytest_biasgate.traces.trace import Detection, Detector, Trace
 
-_LONG, _SHORT, _BITS, _QUALITY = range(4)
+_LONG, _SHORT, _BITS, _QUALITY, _TURNED = range(5)
 # After those numbers come words, a byte in each place.
-_FORMAT, _MODE, _VIEW, _ENCODING, _MAKER = slice(4, 16), slice(16, 48), slice(48, 64), slice(64, 72), slice(72, 136)
+_FORMAT, _MODE, _VIEW, _ENCODING, _MAKER = slice(5, 16), slice(16, 48), slice(48, 64), slice(64, 72), slice(72, 136)
 _SIZE, _DEPTH = slice(_LONG, _SHORT + 1), slice(_BITS, _BITS + 1)
 
 _MOST_VALUES = 4  # of one field
@@ -24,20 +25,6 @@ _MOST_CUTS = 4  # in each direction
 _LEAST_SHARE = 0.1  # of some class: a rarer value can open no gap
 _STANDARD_STEP = 57.625  # the mean of the JPEG standard's brightness table, which is quality 50
 _CAMERA_SHAPES = np.array([4 / 3, 3 / 2, 16 / 9])
-_COLOURS = {
-    "1": "black and white",
-    "L": "grey",
-    "I": "grey",
-    "F": "grey",
-    "LA": "grey with transparency",
-    "P": "palette colour",
-    "PA": "palette colour",
-    "PALETTE COLOR": "palette colour",
-    "RGB": "colour",
-    "RGBA": "colour with transparency",
-    "MONOCHROME1": "inverted grey",
-    "MONOCHROME2": "grey",
-}
 _SOURCES = "Such a difference usually means another source, so get each class from every source."
 _CUE_AND_ADVICE = {
     "format": ("format", f"Export every class from the originals in one format. {_SOURCES}"),
@@ -45,6 +32,7 @@ _CUE_AND_ADVICE = {
     "bit depth": ("format", f"Export every class from the originals at one bit depth. {_SOURCES}"),
     "camera": ("format", "Give every class the same mix of cameras. Deleting the tag only hides the difference."),
     "view": ("format", "Keep one view, or give every class the same mix of views."),
+    "orientation": ("format", "Apply each image's EXIF turn to its pixels, and save it without the tag."),
     "size": ("size", f"Crop or shrink every image to one size, no larger than the smallest. {_SOURCES}"),
     "JPEG quality": ("compression", "Export every class from the originals at one JPEG quality."),
     "JPEG encoder": ("compression", "Export every class from the originals with one program and its same settings."),
@@ -56,7 +44,8 @@ def header_values(picture: Picture) -> Array:
     values = np.zeros(_MAKER.stop)
     sides = (header.width, header.height)
     values[: _QUALITY + 1] = max(sides), min(sides), header.bits, _quality(header.quantiser)
-    colours = _COLOURS.get(header.mode.partition(";")[0], f"{header.mode} colour")
+    values[_TURNED] = header.orientation != UPRIGHT
+    colours = colours_in_words(header.mode)
     words = (header.format, colours, header.view, header.encoding, header.maker)
     for place, word in zip((_FORMAT, _MODE, _VIEW, _ENCODING, _MAKER), words, strict=True):
         letters = word.encode(errors="replace")[: place.stop - place.start]
@@ -112,9 +101,9 @@ class _Census:
     rows: Array
     labels: Array
 
-    def offer(self, name: str, predicate: str, rule: Rule) -> Detection:
+    def offer(self, name: str, predicate: str, rule: Rule, quoted: str = "") -> Detection:
         cue, advice = _CUE_AND_ADVICE[name]
-        return by_rule(Trace(name, cue, predicate, advice), rule, self.rows)
+        return by_rule(Trace(name, cue, predicate, advice, quoted), rule, self.rows)
 
     def shares(self, rule: Rule) -> Array:
         return class_shares(rule(self.rows), self.labels)
@@ -166,9 +155,11 @@ def _kinds_of_file(census: _Census) -> Iterator[Detection]:
         yield census.offer("colour mode", f"is {depth}{_word(letters)}", rule)
     for bits in census.common(_DEPTH, lambda bits: bits[0] == 8):
         yield census.offer("bit depth", f"has a depth of {bits[0]:.0f} bits", partial(_has, _DEPTH, bits))
+    if census.rows[:, _TURNED].any():
+        yield census.offer("orientation", "is stored turned or mirrored", partial(_within, _TURNED, 1, 1))
     for letters in census.common(_VIEW):
         predicate = f"has the view {_word(letters)}" if letters.any() else "names no view"
-        yield census.offer("view", predicate, partial(_has, _VIEW, letters))
+        yield census.offer("view", predicate, partial(_has, _VIEW, letters), _word(letters))
 
 
 def _cameras(census: _Census) -> Iterator[Detection]:
@@ -181,7 +172,7 @@ def _cameras(census: _Census) -> Iterator[Detection]:
         else:
             predicate, rule = "names no camera", partial(_has, _MAKER, letters)
         if not is_mixed or census.stands_apart(rule):
-            yield census.offer("camera", predicate, rule)
+            yield census.offer("camera", predicate, rule, _word(letters))
 
 
 def _follows_the_subject(size: Array, sizes: Array) -> bool:
