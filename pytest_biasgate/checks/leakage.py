@@ -79,10 +79,10 @@ class LeakageCheck(Check):
         return replace(result, sheets=tuple(filter(None, sheets)))
 
     def columns(self, result: Result, evidence: Evidence) -> Columns:
-        """One copy of each file that has any, from train if there is one. This searches a dataset with no splits too."""
+        """One copy of each file that has any, from train if there is one. It searches without splits too."""
         cache = evidence.features.cache
         found = search(self._inventory, cache) if self.dataset else find_copies(evidence.sample.dataset, cache)
-        copies = {}
+        copies: dict[str, list[str]] = {}
         for members in {members[0]: members for members in found.sets.values()}.values():
             first, second, *_ = sorted(members, key=lambda entry: entry.split != "train")
             copies |= {entry.path: [second.path if entry == first else first.path] for entry in members}

@@ -6,6 +6,7 @@ import threading
 import weakref
 from collections.abc import Iterable
 
+from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.images.picture import Content
 from pytest_biasgate.sources.dataset import Entry
 
@@ -20,7 +21,13 @@ class Spool:
         self._offsets = {}
         for path, content in contents:
             self._offsets[path] = self._file.tell()
-            pickle.dump(content, self._file, pickle.HIGHEST_PROTOCOL)
+            try:
+                pickle.dump(content, self._file, pickle.HIGHEST_PROTOCOL)
+            except OSError as error:
+                raise BiasgateError(
+                    f"The images cannot be kept in a temporary file ({error.strerror}). Point TMPDIR at a larger disk, "
+                    "or read fewer with max-images and max-leakage=1."
+                ) from None
 
     def __call__(self, entry: Entry) -> Content:
         with self._lock:

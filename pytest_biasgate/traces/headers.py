@@ -1,4 +1,4 @@
-"""Header values as traces: who has each common format, size, JPEG quality, colour mode, depth, turn, camera and view."""
+"""Header values as traces: each common format, size, JPEG quality, colour mode, depth, turn, camera and view."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
