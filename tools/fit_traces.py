@@ -8,7 +8,7 @@ Folders supply scenes in proportion to their weights. Use many kinds of scene, a
 import argparse
 import functools
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,9 +37,6 @@ ODDS = {"noisy": 3, "striped": 1.2, "upscaled": 2.5, "blurred": 2, "denoised": 2
 class Shot(NamedTuple):
     pixels: Array
     quantiser: float  # of the JPEG file that these pixels came straight from, or 0
-
-
-Scenes = Callable[[Generator], tuple[Shot, bool]]  # gives a scene, and whether it was drawn
 
 
 class Examples(NamedTuple):
@@ -90,19 +87,6 @@ def drawn(random: Generator) -> Shot:
         else:
             cv2.line(canvas, start, end, colour, int(random.integers(1, 4)), edges)
     return Shot(as_bytes(canvas + random.normal(0, one_of([0, random.uniform(0, 1.1)], random), canvas.shape)), 0)
-
-
-def bare_surface(random: Generator) -> tuple[Shot, bool]:
-    """A rig's view: a texture with no edges, and a quiet sensor."""
-    side = round(between(64, 224, random))
-    rows, columns = np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]
-    light = random.uniform(50, 200) + random.normal(0, 15) * rows + random.normal(0, 15) * columns
-    finest = between(1, 6, random)
-    for scale in (finest, 3 * finest)[: random.integers(1, 3)]:
-        relief = cv2.GaussianBlur(random.normal(size=(side, side)), (0, 0), scale)
-        light += between(0.1, 20, random) * relief / relief.std()
-    pixels = light[..., None] * random.uniform(0.8, 1.2, 3) if random.random() < 0.5 else light
-    return Shot(as_bytes(pixels + random.normal(0, random.uniform(0.4, 1.2), pixels.shape)), 0), True
 
 
 def cropped(pixels: Array, longest: int, random: Generator) -> Array:
@@ -197,16 +181,11 @@ def twins_of(scene: Shot, is_drawn: bool, random: Generator) -> Iterator[tuple[S
         yield shot, network.TREATMENTS.index(name) if name in network.TREATMENTS else UNTOUCHED, compression
 
 
-def any_scene(folders: list[list[Path]], shares: Array, random: Generator) -> tuple[Shot, bool]:
-    if random.random() < DRAWN_SHARE:
-        return drawn(random), True
-    return photographed(folders[random.choice(len(folders), p=shares)], random), False
-
-
-def batch(next_scene: Scenes, random: Generator) -> Examples:
+def batch(folders: list[list[Path]], shares: Array, random: Generator) -> Examples:
     rows = []
     for _ in range(SCENES_PER_BATCH):
-        scene, is_drawn = next_scene(random)
+        is_drawn = random.random() < DRAWN_SHARE
+        scene = drawn(random) if is_drawn else photographed(folders[random.choice(len(folders), p=shares)], random)
         if min(scene.pixels.shape[:2]) < texture.SMALLEST_SIDE:
             continue
         for shot, treatment, compression in twins_of(scene, is_drawn, random):
@@ -221,14 +200,12 @@ def examples(sources: list[str], batches: int, seed: int, cache: Path) -> Exampl
     named = [source.partition("=") for source in sources]
     folders = [sorted(filter(looks_like_image, Path(folder).rglob("*.*"))) for folder, _, _ in named]
     weights = np.array([float(weight or 1) for _, _, weight in named])
-    scenes = functools.partial(any_scene, folders, weights / weights.sum())
-    jobs = dict.fromkeys(range(batches), scenes) | dict.fromkeys(range(10_000, 10_000 + batches // 20), bare_surface)
     key = hashlib.sha256(repr((sources, seed)).encode()).hexdigest()[:12]
     cache.mkdir(parents=True, exist_ok=True)
     parts = []
-    for number, next_scene in jobs.items():
+    for number in range(batches):
         if not (path := cache / f"{key}-{number}.npz").exists():
-            np.savez(path, *batch(next_scene, np.random.default_rng([seed, number])))
+            np.savez(path, *batch(folders, weights / weights.sum(), np.random.default_rng([seed, number])))
         with np.load(path) as stored:
             parts.append(list(stored.values()))
     return Examples(*map(np.concatenate, zip(*parts, strict=True)))
@@ -272,7 +249,7 @@ def fit(data: Examples, epochs: int, seed: int) -> dict[str, Array]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folders", nargs="+", metavar="FOLDER[=WEIGHT]")
-    parser.add_argument("--batches", type=int, default=80, help=f"of {SCENES_PER_BATCH} scenes each")
+    parser.add_argument("--batches", type=int, default=64, help=f"of {SCENES_PER_BATCH} scenes each")
     parser.add_argument("--epochs", type=int, default=30)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cache", type=Path, default=Path("build/twins"), help="empty it when the code changes")
