@@ -92,14 +92,18 @@ def _is_backed(carried: Array, margin_odds: Array) -> bool:
     return not (len(with_it) and len(without)) or bool(with_it.mean() - without.mean() > _BACKING)
 
 
+def _no_answer(measurements: Array) -> Array:
+    """For images that are all alike and all near the line, so that chance decides which side each falls."""
+    return np.full(len(measurements), np.nan)
+
+
 def _named(sample: Array) -> Iterator[Detection]:
     for in_whole in _RIVALS:
         in_margin = in_whole + len(TRACES)
         whole_shares, margin_shares = _shares(sample[:, in_whole]), _shares(sample[:, in_margin])
         for rival, place in enumerate(in_whole):
-            rule = _Rule(in_whole, whole_shares, rival)
-            if not _is_backed(rule(sample), sample[:, in_margin[rival]]):
-                rule = _Rule(in_margin, margin_shares, rival)
+            rules = _Rule(in_whole, whole_shares, rival), _Rule(in_margin, margin_shares, rival)
+            rule = next((one for one in rules if _is_backed(one(sample), sample[:, in_margin[rival]])), _no_answer)
             yield Detection(TRACES[place], rule(sample), rule)
 
 
