@@ -1,6 +1,5 @@
 """Noise, resampling, filters and earlier compression, as a network fitted on twins finds them."""
 
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -112,5 +111,4 @@ def _detect(sample: Array, _: Design) -> list[Detection]:
     return [*named, second_source(sample, 2 * len(TRACES) + np.arange(len(GRAIN)), named)]
 
 
-# The weights are in the name, so that a new fit is not answered from the cache.
-LEARNED = Detector(View(f"texture-{zlib.crc32(network.WEIGHTS.read_bytes()):08x}", _measure, "trees"), _detect)
+LEARNED = Detector(View("texture", _measure, "trees"), _detect)
