@@ -11,7 +11,6 @@ from pathlib import Path
 from pytest_biasgate import wire
 from pytest_biasgate.baseline.apply import under_baseline
 from pytest_biasgate.baseline.entries import Acceptance
-from pytest_biasgate.baseline.identity import Identity
 from pytest_biasgate.cache import Cache, code_key, key_of
 from pytest_biasgate.checks.listing import list_files
 from pytest_biasgate.checks.running import run_checks
@@ -25,6 +24,7 @@ from pytest_biasgate.probes.patches import small_image_notes
 from pytest_biasgate.processes.threads import one_thread_each
 from pytest_biasgate.registry import Registry
 from pytest_biasgate.report import Report
+from pytest_biasgate.results import Result
 from pytest_biasgate.sampling.sample import Sample, draw_sample
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.accounting import refuse_losses
@@ -61,14 +61,15 @@ def run_gate(name: str, source: object, plan: Plan, registry: Registry) -> tuple
             # Run the checks, and whatever is wanted of the paper's study.
             evidence = gather()
             with one_thread_each():
-                found = _describing(evidence).with_results(run_checks(plan.checks, evidence, pictures=plan.pictures))
+                results = run_checks(plan.checks, evidence, pictures=plan.pictures)
+                found = _describing(evidence).with_results(_showing_change(r, plan, evidence) for r in results)
                 return plan.agenda.added_to(found, evidence, plan.alpha) if evidence.can_be_judged else found
 
         key = plan.key and key_of("report", code_key(), sample.key, model.key, plan.key)
         report = _joined(listed, _remembered(examine, key, cache), sample)
 
         # Apply the baseline.
-        report, acceptance = under_baseline(report, Identity.of(name, sample, settings), settings)
+        report, acceptance = under_baseline(report, sample, settings)
 
         # List every file with what still fails, if that is wanted.
         if plan.lists_files:
@@ -109,6 +110,13 @@ def _remembered(examine: Callable[[], Report], key: object, cache: Cache) -> Rep
             return wire.encoded(examine()).encode()
 
     return wire.decoded(cache.remember(str(key), compute) if key else compute(), Report)
+
+
+def _showing_change(result: Result, plan: Plan, evidence: Evidence) -> Result:
+    """A reviewer is shown a change's images even if they pass."""
+    if not (plan.pictures and result.change) or result.sheets:
+        return result
+    return next(check for check in plan.checks if check.name == result.name).illustrate(result, evidence)
 
 
 def _with_listing(report: Report, dataset: Dataset) -> Report:

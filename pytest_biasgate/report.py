@@ -82,6 +82,7 @@ class Report:
     root: str | None = None  # the folder where the paths start
     skipped: tuple[Skipped, ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = ()
+    preface: str = ""  # what must be known before the verdict
     probes: tuple[ProbeResult, ...] = ()
     checks: tuple[Result, ...] = ()  # the results of all other checks
     not_run: tuple[str, ...] = ()  # configured checks that a partial run left out
@@ -145,6 +146,11 @@ class Report:
     def accepted(self) -> tuple[Finding, ...]:
         """What could not be judged, and is accepted in the baseline."""
         return tuple(_ranked((finding for check in self.checks for finding in check.accepted), "inconclusive"))
+
+    @property
+    def of_the_change(self) -> tuple[Result, ...]:
+        """The results that tell of a change to the dataset, such as a pull request."""
+        return tuple(result for result in self.results if result.change)
 
     @property
     def details(self) -> dict[str, Any]:

@@ -38,6 +38,7 @@ class Figure:
     classes: int | None = None  # if it is an accuracy among so many classes
     content: str | None = None  # if it holds only for the files that have this digest
     inconclusive: bool = False  # if it rests on too little data to excuse a bias
+    former_name: str = ""  # what older baselines call it
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class Finding:
     lead: str = ""  # goes before the message in a headline
     advice: str = ""  # in place of the first cue's fix
     precedence: tuple[float, ...] = ()  # the least explains the others, and heads the report
+    is_listed: bool = False  # whether the CSV report marks the files concerned
 
     @property
     def headline(self) -> str:
@@ -102,6 +104,10 @@ class Result:
     interval: tuple[float, float] | None = None
     is_significant: bool = False
     tolerance: float = 0  # how far sampling noise could lift the figure
+
+    # For a reviewer. If a check tells of a change, the headline opens with that and ends with what was not tested.
+    change: str = ""
+    untested: str = ""
 
     # For the baseline.
     recorded: tuple[Figure, ...] = field(default=(), repr=False)  # stored beside the findings' own figures

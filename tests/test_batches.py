@@ -57,7 +57,7 @@ def test_a_batch_can_be_accepted_and_the_loosening_is_shown(gate, pytester, data
     assert gate("--biasgate-report=markdown:summary.md", dataset=data, since=base).status == 0
     summary = (pytester.path / "summary.md").read_text()
     assert "loosens the baseline" in summary.splitlines()[0]
-    assert "the batch of new files" in summary
+    assert "the batch of 25 new files in nut is newly accepted" in summary
 
 
 def test_an_unknown_revision_is_an_error(gate, pytester, data):

@@ -7,11 +7,13 @@ from repository import commit, git
 from scenes import shots, write_images
 
 from pytest_biasgate import load_dataset
-from pytest_biasgate.sampling.history import file_at_revision, new_paths
+from pytest_biasgate.sampling.history import history_of
+from pytest_biasgate.sampling.revision import Revision
+from pytest_biasgate.settings import Settings
 
 
 def new(data, since):
-    return new_paths(load_dataset(data), since)
+    return {entry.path for entry in history_of(load_dataset(data), Settings(since=since)).new}
 
 
 def first_image(folder):
@@ -51,7 +53,7 @@ def test_linked_class_folders_are_followed(gate, project, ignored):
         link(project / "data" / folder.name, f"../store/{folder.name}")
     base = commit(project)
     write_images(project / "store" / "nut", shots("more", 4), "more")
-    assert "New or changed images: 4." in gate(dataset="data", since=base, probes="margin").prose
+    assert "New or changed images: 4." in gate("-v", dataset="data", since=base, probes="margin").prose
 
 
 def test_a_linked_file_is_new_if_it_or_its_link_is(project):
@@ -68,7 +70,7 @@ def test_a_linked_file_is_new_if_it_or_its_link_is(project):
 
 
 def test_a_class_folder_that_points_elsewhere_is_new(project):
-    shutil.copytree(project / "store" / "nut", project / "spare")
+    write_images(project / "spare", shots("spare", 12))
     for folder in (project / "store").iterdir():
         link(project / "data" / folder.name, folder)
     base = commit(project)
@@ -99,9 +101,9 @@ def test_a_submodule_is_compared_with_the_recorded_commit(gate, with_submodule):
         commit(data)
     commit(with_submodule)
     for since in (base, "HEAD~1"):  # the submodule has a HEAD~1 of its own
-        assert "New or changed images: 4." in gate(dataset="data", since=since, probes="margin").prose
-    assert file_at_revision(data / "notes.txt", base) is None
-    assert file_at_revision(data / "notes.txt", "HEAD") == b"later"
+        assert "New or changed images: 4." in gate("-v", dataset="data", since=since, probes="margin").prose
+    assert Revision(base).read(data / "notes.txt") is None
+    assert Revision("HEAD").read(data / "notes.txt") == b"later"
 
 
 def test_a_submodule_that_was_added_since_is_all_new(with_submodule):

@@ -7,31 +7,34 @@ from typing import Any
 from pytest_biasgate.baseline.entries import BINDING_SETTINGS, Acceptance, accepting
 from pytest_biasgate.baseline.file import METHOD, UPDATE, Entry, Stored, read
 from pytest_biasgate.baseline.identity import Identity
+from pytest_biasgate.baseline.renames import former_labels, with_label, with_sketches
 from pytest_biasgate.errors import BiasgateError, hidden
 from pytest_biasgate.report import Report
 from pytest_biasgate.results import Figure, Finding, Result
+from pytest_biasgate.sampling.sample import Sample
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.stats.limits import carried_over
 
 
-def under_baseline(report: Report, identity: Identity, settings: Settings) -> tuple[Report, Acceptance | None]:
+def under_baseline(report: Report, sample: Sample, settings: Settings) -> tuple[Report, Acceptance | None]:
     """The report with the findings that the baseline covers set aside. With `update`, that is today's figures."""
     if (path := settings.baseline) is None or not report.images_used:
         return report, None
+    identity = Identity.of(report.name, sample, settings)
     if settings.update:
         if path.exists():
             read(path)  # one that cannot be read would lose its other entries
-        entry = accepting(report, identity, settings)
+        entry = with_sketches(accepting(report, identity, settings), sample)
         acceptance = Acceptance(str(path), identity, entry, is_partial=bool(report.not_run))
-        return _applied(report, entry), (None if report.verdict == "error" else acceptance)
+        return _applied(report, entry, {}), (None if report.verdict == "error" else acceptance)
     entries = read(path)
-    if key := identity.key_in(entries, path.parent):
+    if key := identity.key_in(entries, path.parent) or identity.former_key_in(entries, path.parent):
         _refuse_if_stale(entries[key], settings)
-        return _applied(report, entries[key]), None
+        return _applied(report, entries[key], former_labels(entries[key], sample)), None
     note = "The baseline has no entry for this dataset."
     if identity.name in entries:
         note += f" Its {identity.name!r} was measured on other files, in another place."
-    return replace(report, notes=(*report.notes, note)), None
+    return replace(report, preface=note), None
 
 
 def _refuse_if_stale(entry: Entry, settings: Settings) -> None:
@@ -49,10 +52,23 @@ def _refuse_if_stale(entry: Entry, settings: Settings) -> None:
         )
 
 
-def _applied(report: Report, entry: Entry) -> Report:
-    figures = entry.figures
+def _applied(report: Report, entry: Entry, former: Mapping[str, str]) -> Report:
+    figures = _under_todays_names(entry.figures, report, former)
     unknown = tuple(result.name for result in report.results if result.name not in entry.checks)
     return replace(report, not_in_baseline=unknown).with_results(_under(result, figures) for result in report.results)
+
+
+def _under_todays_names(figures: dict[str, Stored], report: Report, former: Mapping[str, str]) -> dict[str, Stored]:
+    """`former` has the labels that renamed classes had."""
+    renamed = {}
+    for finding in (finding for result in report.results for finding in (*result.findings, *result.masked)):
+        if figure := finding.figure:
+            name = figure.former_name
+            if finding.subject in former:
+                name = with_label(figure.name, finding.subject, former[finding.subject])
+            if name in figures:
+                renamed[figure.name] = figures[name]
+    return renamed | figures
 
 
 def _under(result: Result, figures: Mapping[str, Stored]) -> Result:

@@ -1,6 +1,7 @@
 """Which entry of a baseline was measured on this dataset."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from pytest_biasgate.settings import Settings
 
 UNNAMED = ("arrays", "dataset")  # what a dataset in memory is called until it is given a name
 _SKETCHED_IMAGES = 12
+_NOT_A_PLACE = re.compile(r"<.*>|[0-9a-f]{10}")  # a dataset in memory, or a redacted path
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,10 @@ class Identity:
         namesakes = (key for key in entries if Path(key).stem == Path(self.name).stem)
         return next((key for key in namesakes if entries[key].source and self._is_at(entries[key])), None)
 
+    def former_key_in(self, entries: Mapping[str, Entry], folder: Path) -> str | None:
+        """The key of the entry that it had under another folder's name. An update gives it one of its own."""
+        return next((key for key, e in entries.items() if was_renamed(e, self.source, self.sketch, folder)), None)
+
     @property
     def longer_name(self) -> str:
         """For when another dataset has its name."""
@@ -56,5 +62,16 @@ class Identity:
     def _has_moved(self, entry: Entry, folder: Path) -> bool:
         """Whether it is gone from where it was measured, and these are mostly the same images."""
         is_gone = entry.source is None or not (folder / entry.source).exists()
-        known = set(entry.sketch.split())
-        return is_gone and 2 * len(known & set(self.sketch.split())) > len(known)
+        return is_gone and is_alike(entry.sketch, self.sketch)
+
+
+def is_alike(sketch: str, later_sketch: str) -> bool:
+    known = set(sketch.split())
+    return 2 * len(known & set(later_sketch.split())) > len(known)
+
+
+def was_renamed(entry: Entry, source: str | None, sketch: str, folder: Path) -> bool:
+    """Whether the entry's files are gone from where they were measured, and are mostly those now at `source`."""
+    if entry.source is None or source is None or _NOT_A_PLACE.fullmatch(entry.source):
+        return False
+    return not (folder / entry.source).exists() and is_alike(entry.sketch, sketch)

@@ -10,20 +10,26 @@ from pytest_biasgate.report import FileRow, Report
 def list_files(checks: Sequence[Check], report: Report, evidence: Evidence) -> tuple[FileRow, ...]:
     """`report` is under the baseline already, so a trace that it accepts is not listed."""
     results = {result.name: result for result in report.results}
-    columns: Columns = {}
-    for check in checks:
-        if check.name in results:
-            columns |= check.columns(results[check.name], evidence)
-    traces, copies = columns.get("traces", {}), columns.get("copy_of", {})
+    by_check = [check.columns(results[check.name], evidence) for check in checks if check.name in results]
+    traces, copies = _joined("traces", by_check), _joined("copy_of", by_check)
     return tuple(
         FileRow(
             path=entry.path,
             label=entry.label,
             split=entry.split or "",
             group="" if evidence.settings.redact_paths else entry.group or "",
-            traces=tuple(traces.get(entry.path, ())),
-            copy_of=tuple(copies.get(entry.path, ())),
+            traces=traces.get(entry.path, ()),
+            copy_of=copies.get(entry.path, ()),
             unreadable=evidence.unreadable.get(entry, ""),
         )
         for entry in sorted(evidence.sample.dataset.entries, key=lambda entry: entry.path)
     )
+
+
+def _joined(column: str, by_check: Sequence[Columns]) -> dict[str, tuple[str, ...]]:
+    """What any check says of each file, once."""
+    cells: dict[str, tuple[str, ...]] = {}
+    for columns in by_check:
+        for path, values in columns.get(column, {}).items():
+            cells[path] = tuple(dict.fromkeys([*cells.get(path, ()), *values]))
+    return cells

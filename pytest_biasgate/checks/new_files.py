@@ -1,131 +1,133 @@
-"""The `new-files` check: each class's files since a revision, against its older ones."""
+"""The `new-files` check: what a change did to the dataset, and whether that gives a label away."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import msgspec
-import numpy as np
 
-from pytest_biasgate.arrays import Array
-from pytest_biasgate.checks.causes import cues_of, leading
-from pytest_biasgate.checks.check import NEWS, Check
-from pytest_biasgate.checks.rule import Standard, judge
-from pytest_biasgate.checks.selection import alpha_of_each, configured_probes
-from pytest_biasgate.engines.frozen import score
-from pytest_biasgate.evidence.differences import Contrasted, find_differences, observe, values_of
+from pytest_biasgate.checks.changes.batch import Sides, Suspicion
+from pytest_biasgate.checks.changes.by_probes import probed
+from pytest_biasgate.checks.changes.by_traces import TRACE_VIEWS, brought_traces, traced
+from pytest_biasgate.checks.changes.copies import copy_findings, new_copies
+from pytest_biasgate.checks.changes.pictures import sheets_of
+from pytest_biasgate.checks.changes.summary import as_details, what_changed, what_was_not_tested
+from pytest_biasgate.checks.check import NEWS, Check, Columns
+from pytest_biasgate.checks.selection import TRACES, alpha_of_each, configured_probes, selected
 from pytest_biasgate.evidence.evidence import Evidence
 from pytest_biasgate.evidence.grouping import copies_and_groups
-from pytest_biasgate.evidence.sheets import contact_sheet
-from pytest_biasgate.features.extraction import Features
 from pytest_biasgate.probes.catalogue import Catalogue
 from pytest_biasgate.probes.views import Probe
-from pytest_biasgate.results import Batch, Figure, Finding, Result, percent
-from pytest_biasgate.sampling.new_files import LEAST_BATCH, Change
+from pytest_biasgate.results import Batch, Figure, Finding, Result
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.dataset import Entry
 from pytest_biasgate.stats.folds import Design, cross_validation
-from pytest_biasgate.stats.limits import Separation, limit_for
-from pytest_biasgate.stats.statistics import against_rest
 
 
 class NewFilesCheck(Check):
     name = "new-files"
 
-    def __init__(self, probes: Sequence[Probe], alpha: float) -> None:
-        self._probes = {probe.name: probe for probe in probes}
-        self._alpha = alpha
-        self.batch_views = [view for probe in probes for view in probe.views]
+    def __init__(self, probes: Sequence[Probe], alpha: float, *, uses_traces: bool) -> None:
+        self._probes, self._alpha, self._uses_traces = probes, alpha, uses_traces
+        self.batch_views = [view for probe in probes for view in probe.views] + (TRACE_VIEWS if uses_traces else [])
 
     @property
     def key(self) -> object:
-        return (self.name, self._alpha) if all(probe.is_built_in for probe in self._probes.values()) else None
+        return (self.name, self._alpha) if all(probe.is_built_in for probe in self._probes) else None
 
     def run(self, evidence: Evidence) -> Result:
-        changes, features = evidence.sample.changes, evidence.features
-        testable = [label for label, change in changes.items() if _is_testable(change, features)]
-        found = (self._batch(label, evidence, self._alpha / len(testable)) for label in testable)
-        batches = [batch for batch in found if batch]
-        findings = tuple(self._finding(batch, evidence) for batch in batches)
-        return Result(self.name, findings=findings, details={"batches": msgspec.to_builtins(batches)})
+        history, copies = evidence.sample.history, new_copies(evidence)
+        testable = _testable(evidence, copies.strangers) if self.batch_views else {}
+        cases = [case for label in testable if (case := self._suspicions(label, testable, evidence))]
+        cases.sort(key=lambda case: -max(case[0].batch.probes.values()))
+        result = Result(
+            self.name,
+            findings=(*copy_findings(copies), *(_finding(case, evidence) for case in cases)),
+            details={
+                "batches": msgspec.to_builtins([_batch(case) for case in cases]),
+                "changes": as_details(history, copies, testable),
+            },
+            change=what_changed(history),
+            untested=what_was_not_tested(evidence, copies, testable, has_tests=bool(self.batch_views)),
+        )
+        if not cases:
+            return result
+        worst = cases[0][0]
+        return replace(result, figure=worst.figure, limit=worst.limit, chance=worst.chance, sees=worst.sees)
 
     def illustrate(self, result: Result, evidence: Evidence) -> Result:
-        rows: dict[str, list[Entry]] = {}
-        for label in [finding.subject for finding in result.findings[:4]]:
-            entries, is_new = _new_and_old(evidence.sample.changes[label], evidence.features)
-            rows |= {f"{label}, new": entries[: is_new.sum()], f"{label}, older": entries[is_new.sum() :]}
-        return replace(result, sheets=(contact_sheet(evidence, self.name, "New files above older ones.", rows),))
+        return replace(result, sheets=tuple(sheets_of(result, new_copies(evidence), evidence)))
 
-    def _batch(self, label: str, evidence: Evidence, alpha: float) -> Batch | None:
-        """The class's new files, if a probe tells them apart, a cue shows why, and some other class lacks the like."""
-        changes, features = evidence.sample.changes, evidence.features
-        entries, is_new = _new_and_old(changes[label], features)
-        # Groups are left out: a batch from one new session is the very thing to find.
-        design = cross_validation(is_new, copies_and_groups(evidence.sample, features, entries)[0])
-        both_sides = find_differences(observe(features, entries), design, ["", label], "older files")
-        differences = {found.difference: found for found in both_sides if found.difference.subject}
-        if not differences:
-            return None
-        results = [_told_apart(probe, entries, design, evidence, alpha) for probe in self._probes.values()]
-        failed = {result.name: result.figure or 0 for result in results if result.verdict == "biased"}
-        first = leading(list(differences))
-        if not failed or all(_got_the_like(c, changes[label], differences[first], features) for c in changes.values()):
-            return None
-        described = replace(first, figures=f"new files' {first.figures}", is_new=True)
-        return Batch(described, failed, changes[label].added, changes[label].fingerprint)
+    def columns(self, result: Result, evidence: Evidence) -> Columns:
+        copies = new_copies(evidence)
+        originals, traces = defaultdict(list), defaultdict(list)
+        for entry, original in (*copies.across_labels, *copies.across_splits):
+            originals[entry.path].append(original.path)
+        if self._uses_traces:
+            for path, name in self._carriers(result, _testable(evidence, copies.strangers), evidence):
+                traces[path].append(name)
+        return {"traces": traces, "copy_of": originals}
 
-    def _finding(self, batch: Batch, evidence: Evidence) -> Finding:
-        label = batch.leak.subject
-        explaining = [name for name in batch.probes if batch.leak.cue in self._probes[name].region.explained_by]
-        best = max(explaining or batch.probes, key=batch.probes.__getitem__)
-        content = evidence.sample.content_of(evidence.sample.changes[label].new)
-        return Finding(
-            "batch",
-            f"the {batch.files} new files in {label} are told from its older ones with "
-            f"{percent(batch.probes[best])} accuracy, and other classes got no such files",
-            label,
-            figure=Figure(f"the batch of new files {batch.fingerprint}", content=content),
-            cues=tuple(cues_of([batch.leak])),
-            lead=f"The label can be read from {self._probes[best].region.sees}",
-            precedence=(NEWS, -1 - batch.probes[best]),
-        )
+    def _suspicions(self, label: str, testable: dict[str, Sides], evidence: Evidence) -> list[Suspicion]:
+        """A trace comes first, since it names the very files."""
+        sides, alpha = testable[label], self._alpha / len(testable)
+        design = _design(sides, evidence)
+        by_trace = traced(label, sides, design, evidence, alpha) if self._uses_traces else None
+        return list(filter(None, [by_trace, probed(label, sides, design, evidence, self._probes, alpha)]))
+
+    def _carriers(self, result: Result, testable: dict[str, Sides], evidence: Evidence) -> Iterator[tuple[str, str]]:
+        """Each failing batch's files, sampled or not, with the traces that it brings."""
+        for label in (finding.subject for finding in result.findings if finding.kind == "batch"):
+            sides, alpha = testable[label], self._alpha / len(testable)
+            if brought := list(brought_traces(label, sides, _design(sides, evidence), evidence, alpha)):
+                batch = [entry for entry in evidence.sample.history.new if entry.label == label]
+                features = evidence.features.of(evidence.sample.of(batch))
+                features.add([each.view for each in brought], batch)
+                readable = [entry for entry in batch if entry not in features.unreadable]
+                for each in brought:
+                    for entry in compress(readable, each.is_in(readable, features)):
+                        yield entry.path, each.detection.trace.name
 
 
-def _told_apart(probe: Probe, entries: Sequence[Entry], design: Design, evidence: Evidence, alpha: float) -> Result:
-    assert probe.region.separation
-    # Both sides are one class, so the allowance for two classes' differing scenes is not needed.
-    usual = probe.region.separation.many_classes
-    limit = limit_for(Separation(usual, usual), evidence.settings.threshold_for(probe.families), 2)
-    views = [score(v, evidence.features.column(v, entries), design, evidence.settings.seed) for v in probe.views]
-    return judge(probe.name, views, ["old", "new"], Standard(alpha, limit))
+def _testable(evidence: Evidence, strangers: set[Entry]) -> dict[str, Sides]:
+    every = {label: Sides.of(change, evidence.features) for label, change in evidence.sample.changes.items()}
+    own = {label: Sides([e for e in sides.new if e not in strangers], sides.old) for label, sides in every.items()}
+    return {label: sides for label, sides in own.items() if sides.is_testable}
 
 
-def _new_and_old(change: Change, features: Features) -> tuple[list[Entry], Array]:
-    new, old = ([entry for entry in side if entry not in features.unreadable] for side in (change.new, change.old))
-    return new + old, np.repeat([1, 0], [len(new), len(old)])
+def _design(sides: Sides, evidence: Evidence) -> Design:
+    """Groups are left out: a batch from one new session is the very thing to find."""
+    return cross_validation(sides.is_new, copies_and_groups(evidence.sample, evidence.features, sides.entries)[0])
 
 
-def _is_testable(change: Change, features: Features) -> bool:
-    _, is_new = _new_and_old(change, features)
-    return bool(np.bincount(is_new, minlength=2).min() >= LEAST_BATCH)
+def _batch(case: Sequence[Suspicion]) -> Batch:
+    return replace(case[0].batch, probes={name: value for each in case for name, value in each.batch.probes.items()})
 
 
-def _got_the_like(other: Change, batch: Change, cue: Contrasted, features: Features) -> bool:
-    """Whether a class got a like amount of new files, by count or by share, that are seen to have the same cue."""
-    if other.added < min(batch.added, batch.added * other.total / batch.total) / 4:
-        return False
-    # A class with few older files, or none, is compared with the older files of the batch's class.
-    compared = other if len(other.old) >= LEAST_BATCH else replace(other, old=batch.old)
-    entries, is_new = _new_and_old(compared, features)
-    if not is_new.any():
-        return False
-    separations, _ = against_rest(values_of(cue.column, observe(features, entries)), is_new, 2)
-    # Few files can lean the same way by luck, so they must lean further.
-    least = min(abs(cue.separation), 3) / 4 + max(0, 1 - is_new.sum() / (2 * LEAST_BATCH))
-    return bool(separations[1] * np.sign(cue.separation) > least)
+def _finding(case: Sequence[Suspicion], evidence: Evidence) -> Finding:
+    first = case[0]
+    batch, label = first.batch, first.batch.leak.subject
+    figure = Figure(
+        f"the batch of {batch.files:,} new files in {label}",
+        content=evidence.sample.content_of(evidence.sample.changes[label].new),
+        former_name=f"the batch of new files {batch.fingerprint}",
+    )
+    return Finding(
+        "batch",
+        first.message,
+        label,
+        figure=figure,
+        cues=tuple(each.cue for each in case),
+        lead=first.lead,
+        precedence=(NEWS, -2),
+        is_listed=TRACES in batch.probes,
+    )
 
 
 def pytest_biasgate_checks(settings: Settings, catalogue: Catalogue) -> list[Check]:
     if not settings.since:
         return []
     probes = [probe for probe in configured_probes(settings, catalogue) if probe.gates and probe.region.cue]
-    return [NewFilesCheck(probes, alpha_of_each(settings, catalogue))]
+    uses_traces = TRACES in selected(settings, catalogue)
+    return [NewFilesCheck(probes, alpha_of_each(settings, catalogue), uses_traces=uses_traces)]

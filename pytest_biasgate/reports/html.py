@@ -59,7 +59,7 @@ def _illustrated(report: Report) -> list[Result]:
         findings = result.findings or result.accepted
         return result.verdict != "biased", min(finding.precedence for finding in findings)
 
-    return sorted(filter(wording.stands_out, report.results), key=precedence)
+    return sorted((result for result in report.results if wording.needs_attention(result, report)), key=precedence)
 
 
 def _spread_cues(report: Report) -> list[tuple[Cue, Mapping[str, Sequence[float]]]]:

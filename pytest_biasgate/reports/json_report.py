@@ -13,7 +13,7 @@ from pytest_biasgate.reports.outcome import Outcome
 from pytest_biasgate.results import Finding, Result
 
 SCHEMA = 1
-_INTERNAL = ("recorded", "masked", "sheets", "spreads", "details")
+_INTERNAL = ("recorded", "masked", "sheets", "spreads", "details", "change", "untested")
 
 
 def as_json(outcome: Outcome) -> str:

@@ -43,13 +43,21 @@ def _blocks(report: Report) -> Iterator[str]:
     yield _text(wording.headline(report)) + (f" ({_text(wording.size(report))})" if report.images_found else "")
     yield "\n".join(f"- **{label}** {_text(line)}" for label, line in wording.explanation(report))
     rows = wording.rows(report)
-    if shown := [row for row in rows if wording.stands_out(row)]:
+    if shown := [row for row in rows if wording.needs_attention(row, report)]:
         yield _table(shown)
-    if others := [row for row in rows if not wording.stands_out(row)]:
-        yield from (f"<details><summary>Checks that pass: {len(others)}</summary>", _table(others), "</details>")
+    others, footnotes = [row for row in rows if row not in shown], _list(remarks.footnotes(report))
+    if wording.is_quiet(report):
+        yield from _folded(f"Checks that pass: {len(others)}, and notes", _table(others), footnotes)
+        footnotes = _list(remarks.gaps(report))
+    elif others:
+        yield from _folded(f"Checks that pass: {len(others)}", _table(others))
     if report.study:
         yield from ("### Study", _table(report.study.rows), _text(remarks.readings(report.study, report)))
-    yield _list(remarks.footnotes(report))
+    yield footnotes
+
+
+def _folded(title: str, *blocks: str) -> Iterator[str]:
+    yield from (f"<details><summary>{title}</summary>", *blocks, "</details>")
 
 
 def _table(results: Sequence[Result]) -> str:

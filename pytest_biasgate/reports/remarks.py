@@ -16,9 +16,20 @@ def about_the_run(outcome: Outcome) -> Iterator[str]:
         yield f"Not judged, since their tests were deselected or skipped: {some(outcome.not_run, 10)}."
 
 
-def remarks(report: Report) -> Iterator[str]:
+def gaps(report: Report) -> Iterator[str]:
+    """The remarks that even a short summary keeps."""
+    yield from _partial(report)
+    if lost := [file.path for file in report.skipped if file.stake != "nothing"]:
+        yield f"Left out {len(lost):,}: {some(lost)}."
+
+
+def _partial(report: Report) -> Iterator[str]:
     if report.not_run:
         yield f"Partial run, without {some(report.not_run)}."
+
+
+def remarks(report: Report) -> Iterator[str]:
+    yield from _partial(report)
     unjudged = [finding.subject for finding in (*report.findings, *report.accepted) if finding.subject]
     if len(unjudged) > 1 or (unjudged and (report.verdict != "inconclusive" or report.accepted)):
         yield f"Too small to judge: {some(unjudged)}. Add to them, or leave them out with --biasgate-exclude."

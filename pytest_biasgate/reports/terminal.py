@@ -54,8 +54,11 @@ def _parts(report: Report, every_row: bool) -> Iterator[RenderableType]:
         for label, line in lines:
             labelled.add_row(_text(f"  {label}", "bold"), _text(line))
         yield labelled
+    if wording.is_quiet(report) and not every_row and not report.study:
+        yield from (_text(gap, "dim") for gap in remarks.gaps(report))
+        return
     rows = wording.rows(report)
-    if shown := [row for row in rows if every_row or wording.stands_out(row)]:
+    if shown := [row for row in rows if every_row or wording.needs_attention(row, report)]:
         yield Group("", _table("check", shown))
     if folded := list(wording.folded([row for row in rows if row not in shown])):
         yield Group("", *map(_text, folded))

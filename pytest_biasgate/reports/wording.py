@@ -21,11 +21,27 @@ def size(report: Report) -> str:
 
 
 def headline(report: Report) -> str:
-    """The verdict in one sentence."""
+    """The verdict in one sentence, between what changed and what was not tested."""
     if report.error is not None:
         return report.error
+    changes, gaps = [r.change for r in report.results], [r.untested for r in report.results]
+    return " ".join(filter(None, [report.preface, *changes, _verdict(report), *gaps]))
+
+
+def is_quiet(report: Report) -> bool:
+    """Of a change that passes, a reviewer needs only the headline."""
+    return report.passed and bool(report.of_the_change)
+
+
+def _verdict(report: Report) -> str:
     if deciding := report.deciding(report.verdict):
-        return deciding[0].headline
+        is_of_the_change = any(deciding[0] in result.findings for result in report.of_the_change)
+        scope = "The dataset as a whole does not pass. " if report.of_the_change and not is_of_the_change else ""
+        return scope + deciding[0].headline
+    if any(result.accepted for result in report.of_the_change):
+        return "What is wrong with it is accepted in the baseline."
+    if report.of_the_change and not report.not_run:
+        return "No check finds a new problem."
     if any(result.accepted for result in report.results):
         return "Nothing new: all that is over a limit is accepted in the baseline."
     if report.not_run:
@@ -72,7 +88,7 @@ def _next_step(report: Report, on_page: bool) -> Iterator[tuple[str, str]]:
     if report.verdict == "biased":
         first = report.deciding("biased")[0]
         steps = [first.advice or (first.cues[0].fix if first.cues else "")]
-        if first.kind == "trace" and not report.files:
+        if (first.kind == "trace" or first.is_listed) and not report.files:
             steps.append("To list the files, add --biasgate-report=csv:files.csv.")
         if not on_page:
             steps.append("To see the evidence, add --biasgate-report=html:bias.html.")
@@ -103,6 +119,11 @@ def stands_out(result: Result) -> bool:
     return bool(result.findings or result.accepted)
 
 
+def needs_attention(result: Result, report: Report) -> bool:
+    """Beside a change, what was accepted before folds away too."""
+    return bool(result.findings) if report.of_the_change else stands_out(result)
+
+
 def tone(result: Result) -> str:
     """A verdict, or else `accepted`, or `signal` for a pass that is clearly over chance."""
     if result.passed and result.accepted:
@@ -130,7 +151,12 @@ def limit(result: Result) -> str:
 
 def folded(results: Sequence[Result]) -> Iterator[str]:
     """A line for each kind of row that needs no attention."""
-    headings = {"signal": "Over chance, but within the limit", "pass": "Pass", "info": "Not gating"}
+    headings = {
+        "accepted": "Accepted in the baseline",
+        "signal": "Over chance, but within the limit",
+        "pass": "Pass",
+        "info": "Not gating",
+    }
     for kind, heading in headings.items():
         if alike := [result for result in results if tone(result) == kind]:
-            yield f"{heading}: {', '.join(f'{result.name} {figure(result)}' for result in alike)}."
+            yield f"{heading}: {', '.join(f'{result.name} {figure(result)}'.strip() for result in alike)}."

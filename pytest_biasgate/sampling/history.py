@@ -1,66 +1,129 @@
-"""Which files are new or changed since a git revision, or since a stored list of files.
+"""What became of a dataset's files since a git revision or a stored list, told by their contents.
 
 No error here names a file or a folder, so all of them suit `redact-paths`.
 """
 
-import hashlib
-import os
-import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from pathlib import Path
 
+from pytest_biasgate.cache import key_of
 from pytest_biasgate.errors import BiasgateError
-from pytest_biasgate.sampling.repository import Revision
-from pytest_biasgate.sources.dataset import Dataset
+from pytest_biasgate.sampling.file_list import past_in_list
+from pytest_biasgate.sampling.former import Former, former_dataset
+from pytest_biasgate.sampling.revision import Revision
+from pytest_biasgate.settings import Settings
+from pytest_biasgate.sources.dataset import Dataset, Entry
 
-_LIST_LINE = re.compile(r"(?:(?P<digest>[0-9a-fA-F]{64}) [ *])?(?P<path>.+)")
+_path = attrgetter("path")
 
 
-def new_paths(dataset: Dataset, since: str) -> set[str]:
-    paths = {entry.path for entry in dataset.entries}
-    if dataset.root is None:
-        return paths
+@dataclass(frozen=True)
+class History:
+    """Each file is of at most one kind. A mapping leads from a file to what it was."""
+
+    added: Sequence[Entry] = ()
+    edited: Sequence[Entry] = ()
+    removed: Sequence[Entry] = ()
+    renamed: Mapping[Entry, Entry] = field(default_factory=dict)  # or given to another split
+    relabelled: Mapping[Entry, Entry] = field(default_factory=dict)
+    renamed_classes: Mapping[str, str] = field(default_factory=dict)
+    twins: Sequence[Sequence[Entry]] = ()  # sets of equal files, each with one of the `arrivals`
+    has_older: bool = False  # whether the dataset existed at all
+    has_moved: bool = False  # whether its own folder was renamed
+    knows_labels: bool = True  # whether the former ones could be read
+    key: str = ""  # stands for all of today's files
+
+    @property
+    def new(self) -> list[Entry]:
+        return [*self.added, *self.edited]
+
+    @property
+    def arrivals(self) -> list[Entry]:
+        """The files that are new to their class or to their split."""
+        return [*self.new, *self.relabelled, *(now for now, was in self.renamed.items() if now.split != was.split)]
+
+
+def history_of(dataset: Dataset, settings: Settings) -> History:
+    if dataset.root is None or settings.since is None:
+        return History()
+    root, paths = dataset.root, [entry.path for entry in dataset.entries]
     try:
-        if Path(since).is_file():
-            return paths - _unchanged_since_list(dataset.root, paths, Path(since))
-        return paths - _unchanged_since_revision(dataset.root.resolve(), paths, Revision(since))
+        if Path(settings.since).is_file():
+            past = past_in_list(root, paths, Path(settings.since))
+        else:
+            past = Revision(settings.since).past(root := root.resolve(), paths)
+        former = former_dataset(dataset, root, past, settings)
     except OSError as error:
         raise BiasgateError(f"The files cannot be compared with `since`: {error.strerror}.") from None
+    contents = {**past.unchanged, **past.changed}
+    return _compared({entry: contents[entry.path] for entry in dataset.entries}, former)
 
 
-def file_at_revision(path: Path, revision: str) -> bytes | None:
-    file = path.resolve()
-    repository = Revision(revision).repository(file.parent)
-    return repository.content(file) if repository else None
+def _compared(contents: Mapping[Entry, str], former: Former) -> History:
+    origins = _origins(contents, former.contents)
+    carried_on = set(origins.values())
+    lost = {was.path: was for was in former.contents if was not in carried_on}
+    new = [entry for entry in contents if entry not in origins]
+    edited = [entry for entry in new if lost.pop(entry.path, None)]
+    if not origins and not edited:
+        return History(added=new)
+
+    classes = _renamed_classes(origins, former, contents) if former.knows_labels else {}
+    renamed, relabelled = {}, {}
+    for now, was in origins.items():
+        if not former.knows_labels:
+            if now.path != was.path:
+                renamed[now] = now._replace(path=was.path)
+        elif classes.get(now.label, now.label) != was.label:
+            relabelled[now] = was
+        elif (now.path, now.label, now.split) != (was.path, was.label, was.split):
+            renamed[now] = was
+    history = History(
+        added=sorted(set(new) - set(edited), key=_path),
+        edited=sorted(edited, key=_path),
+        removed=sorted(lost.values(), key=_path),
+        renamed=renamed,
+        relabelled=relabelled,
+        renamed_classes=classes,
+        has_older=True,
+        has_moved=former.has_moved,
+        knows_labels=former.knows_labels,
+    )
+    return replace(history, twins=_twins(history.arrivals, contents), key=key_of("history", history, contents))
 
 
-def _unchanged_since_revision(root: Path, paths: set[str], revision: Revision) -> set[str]:
-    if not revision.is_known(root):
-        raise BiasgateError(
-            "`since` is neither a file nor a revision that git knows here. In a shallow clone, fetch it first."
-        )
-    places = {path: os.path.split(path) for path in paths}
-    folders = {folder for folder, _ in places.values()}
-    unchanged = {folder: revision.unchanged_in(root / folder) for folder in folders}
-    return {path for path, (folder, name) in places.items() if name in unchanged[folder]}
+def _origins(contents: Mapping[Entry, str], before: Mapping[Entry, str]) -> dict[Entry, Entry]:
+    """Pair files with former ones of equal content, each at most once, and the likeliest pairs first."""
+    likenesses: tuple[Callable[[Entry], Hashable], ...] = (_path, attrgetter("label"), lambda _: None)
+    origins: dict[Entry, Entry] = {}
+    for likeness in likenesses:
+        taken, waiting = set(origins.values()), defaultdict(list)
+        for was, content in before.items():
+            if was not in taken:
+                waiting[content or was.path, likeness(was)].append(was)
+        for now, content in contents.items():
+            if now not in origins and (alike := waiting.get((content or now.path, likeness(now)))):
+                origins[now] = alike.pop()
+    return origins
 
 
-def _unchanged_since_list(root: Path, paths: set[str], listing: Path) -> set[str]:
-    digests = _read_list(listing)
-    files = {path: os.path.normpath(root / path) for path in paths}
-    listed = {path: file for path, file in files.items() if file in digests}
-    if not listed:
-        raise BiasgateError("`since` lists none of the dataset's files. Its paths must start at the working folder.")
-    return {path for path, file in listed.items() if _matches(Path(file), digests[file])}
+def _renamed_classes(origins: Mapping[Entry, Entry], former: Former, contents: Mapping[Entry, str]) -> dict[str, str]:
+    """A class is renamed if it is gone, and most of its files are in one that has appeared."""
+    sizes, labels = Counter(was.label for was in former.contents), {now.label for now in contents}
+    flows = Counter((now.label, was.label) for now, was in origins.items())
+    return {
+        label: old
+        for (label, old), count in sorted(flows.items(), key=lambda flow: flow[1])
+        if label not in sizes and old not in labels and 2 * count > sizes[old]
+    }
 
 
-def _read_list(listing: Path) -> dict[str, str | None]:
-    """Lines are paths from the working folder, each after its SHA-256 if changes are to be seen too."""
-    text = listing.read_text(encoding="utf-8-sig", errors="surrogateescape").replace("\\", "/")
-    lines = (_LIST_LINE.match(line.strip()) for line in text.splitlines())
-    return {os.path.abspath(line["path"]): line["digest"] for line in lines if line}
-
-
-def _matches(file: Path, digest: str | None) -> bool:
-    if digest is None:
-        return True
-    return file.is_file() and hashlib.sha256(file.read_bytes()).hexdigest() == digest.lower()
+def _twins(arrivals: Sequence[Entry], contents: Mapping[Entry, str]) -> list[list[Entry]]:
+    alike: dict[str, list[Entry]] = {contents[entry]: [] for entry in arrivals if contents[entry]}
+    for entry, content in contents.items():
+        if content in alike:
+            alike[content].append(entry)
+    return [entries for entries in alike.values() if len(entries) > 1]

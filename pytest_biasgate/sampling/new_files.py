@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pytest_biasgate.cache import key_of
 from pytest_biasgate.sampling.draw import draw
+from pytest_biasgate.sampling.history import History
 from pytest_biasgate.sources.dataset import Dataset, Entry
 
 LEAST_BATCH = 10
@@ -24,11 +25,18 @@ class Change:
     old: Sequence[Entry]
 
 
-def sample_changes(dataset: Dataset, new: set[str], seed: int) -> dict[str, Change]:
-    """New files get a sample of their own, since in the dataset's they would be diluted."""
+def sample_changes(dataset: Dataset, history: History, seed: int) -> dict[str, Change]:
+    """New files get a sample of their own, since in the dataset's they would be diluted.
+
+    An image that comes from another class is on neither side: its subject alone would set it apart.
+    """
+    new = set(history.new)
+    twins_of_other_classes = (twins for twins in history.twins if len({twin.label for twin in twins}) > 1)
+    strangers = {*history.relabelled, *(twin for twins in twins_of_other_classes for twin in twins if twin in new)}
     sides: dict[tuple[str, bool], list[Entry]] = defaultdict(list)
     for entry in dataset.entries:
-        sides[entry.label, entry.path in new].append(entry)
+        if entry not in strangers:
+            sides[entry.label, entry in new].append(entry)
     classes = dataset.classes
     touched = {label for label in classes if sides[label, True] and sides[label, False]}
     each = min(_PER_BATCH, max(20, _BATCH_SAMPLE // max(len(touched), 1)))
@@ -45,10 +53,9 @@ def sample_changes(dataset: Dataset, new: set[str], seed: int) -> dict[str, Chan
     }
 
 
-def what_is_new(new: int, found: int, changes: Mapping[str, Change]) -> str:
-    if new == found:
-        return "No image is older than `since`, so no batch was tested. For data outside git, give it a file list."
+def what_is_new(history: History, changes: Mapping[str, Change]) -> str:
     tested = sum(min(len(change.new), len(change.old)) >= LEAST_BATCH for change in changes.values())
     return (
-        f"New or changed images: {new:,}. Classes with {LEAST_BATCH} new and {LEAST_BATCH} older to compare: {tested}."
+        f"New or changed images: {len(history.new):,}. "
+        f"Classes with {LEAST_BATCH} new and {LEAST_BATCH} older to compare: {tested}."
     )

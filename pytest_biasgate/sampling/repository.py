@@ -1,155 +1,124 @@
-"""What git says has changed since a revision, through links and submodules."""
+"""What git says of one working tree."""
 
 import functools
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_biasgate.errors import BiasgateError
 
-_MOST_LINKS = 40  # where Linux gives up on a loop
+_LINK, _SUBMODULE = "120000", "160000"
+
+
+class _Stored(NamedTuple):
+    mode: str
+    name: str  # git's name for the content
 
 
 class Repository:
-    """One working tree, and the commit that it was at. Its paths are absolute, with no link among their folders."""
+    """One working tree, and the commit that it was at. Its paths are absolute, with no link among their folders.
+
+    A content is git's name for it, which for a file in Git LFS is that of its pointer.
+    """
 
     def __init__(self, top: Path, commit: str) -> None:
         self.top, self.commit = top, commit
 
     @functools.cached_property
     def unchanged(self) -> set[str]:
-        return self._paths("ls-tree", "-rz", "--name-only", self.commit) - self._differing
+        return self._before.keys() - self._differing.keys()
 
     @functools.cached_property
     def changed(self) -> set[str]:
         """A path that git ignores is neither changed nor unchanged."""
-        return self._differing | self._paths("ls-files", "-z", "--others", "--exclude-standard")
+        untracked = self._fields("ls-files", "-z", "--others", "--exclude-standard")
+        return {*self._differing, *map(self._absolute, untracked)}
 
-    def content(self, file: Path) -> bytes | None:
+    def content_before(self, file: str) -> str:
+        return self._before[file].name if file in self._before else ""
+
+    def contents_now(self, files: Sequence[str]) -> dict[str, str]:
+        """Only files that are not staged have to be read."""
+        staged = {file: name for file in files if (name := self._differing.get(file, "")).strip("0")}
+        others = [file for file in files if file not in staged and Path(file).is_file()]
+        names = self._answer("hash-object", "--stdin-paths", lines=list(map(_quoted, others))).decode().split()
+        return staged | dict(zip(others, names, strict=True))
+
+    def gone_files(self) -> list[str]:
+        """Those that have been removed or overwritten."""
+        return [file for file in self._differing if file in self._before and self._before[file].mode != _LINK]
+
+    def gone_links(self) -> dict[str, str]:
+        """Where they led."""
+        links = [file for file in self._differing if file in self._before and self._before[file].mode == _LINK]
+        output = self._answer("cat-file", "--batch=%(objectsize)", lines=list(map(self.content_before, links)))
+        targets, start = {}, 0
+        for link in links:
+            size_end = output.index(b"\n", start)
+            end = size_end + 1 + int(output[start:size_end])
+            targets[link], start = os.fsdecode(output[size_end + 1 : end]), end + 1
+        return targets
+
+    def read_before(self, file: Path) -> bytes | None:
         return _git(self.top, "cat-file", "blob", f"{self.commit}:{file.relative_to(self.top).as_posix()}")
 
     def submodule(self, top: Path) -> "Repository | None":
         """None if it has been added since."""
-        entry = _line(self.top, "--literal-pathspecs", "ls-tree", self.commit, str(top.relative_to(self.top)))
-        if not entry.startswith("160000 commit "):
-            return None
-        commit = entry.split()[2]
-        if not _commit(top, commit):
+        commits = {Path(path): stored.name for path, stored in self._before.items() if stored.mode == _SUBMODULE}
+        if top not in commits:
+            moved_away = (commit for path, commit in commits.items() if not path.exists())
+            return next((Repository(top, commit) for commit in moved_away if commit_of(top, commit)), None)
+        if not commit_of(top, commit := commits[top]):
             raise BiasgateError(f"At `since` a submodule was at {commit}, which its clone lacks. Fetch it there first.")
         return Repository(top, commit)
 
     @functools.cached_property
-    def _differing(self) -> set[str]:
-        return self._paths("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules", self.commit, "--")
+    def _before(self) -> dict[str, _Stored]:
+        rows = (row.split("\t", 1) for row in self._fields("ls-tree", "-rz", self.commit))
+        return {self._absolute(path): _Stored(facts[:6], facts.rpartition(" ")[2]) for facts, path in rows}
 
-    def _paths(self, *command: str) -> set[str]:
-        if (output := _git(self.top, *command)) is None:
+    @functools.cached_property
+    def _differing(self) -> dict[str, str]:
+        """Each path's content now, or zeros if git has not read it."""
+        options = ("-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules")
+        fields = self._fields("diff", *options, self.commit, "--")
+        return {self._absolute(path): facts.split()[3] for facts, path in zip(fields[::2], fields[1::2], strict=True)}
+
+    def _absolute(self, path: str) -> str:
+        return os.path.normpath(f"{self.top}/{path}")
+
+    def _fields(self, *command: str) -> list[str]:
+        return os.fsdecode(self._answer(*command)).split("\0")[:-1]
+
+    def _answer(self, *command: str, lines: Sequence[str] = ()) -> bytes:
+        if (output := _git(self.top, *command, lines=lines)) is None:
             raise BiasgateError(f"`git {' '.join(command)}` failed.")
-        return {os.path.normpath(f"{self.top}/{name}") for name in os.fsdecode(output).split("\0")}
+        return output
 
 
-class Revision:
-    """One revision, in whichever repository a file turns out to be."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self.repository = functools.cache(self._repository)
-        self._top = functools.cache(self._find_top)
-        self._old_folder = functools.cache(self._follow_folder)
-
-    def is_known(self, folder: Path) -> bool:
-        """For data outside git, the working folder's repository is asked."""
-        top = self._top(folder) or self._top(Path.cwd())
-        while top and not _commit(top, self._name):
-            top = _superproject(top)
-        return top is not None
-
-    def unchanged_in(self, folder: Path) -> set[str]:
-        """The names of its files that are as they were, with every link on the way to them."""
-        real = self._old_folder(folder)
-        if real is None or not real.is_dir():
-            return set()
-        repository = self.repository(real)
-        kept = repository.unchanged if repository else set()
-
-        def is_unchanged(file: os.DirEntry[str]) -> bool:
-            return self._is_unchanged_link(Path(file)) if file.is_symlink() else file.path in kept
-
-        return {file.name for file in os.scandir(real) if is_unchanged(file)}
-
-    def _is_unchanged_link(self, file: Path) -> bool:
-        *links, target = _chain(file)
-        if any(map(self._is_changed, (*links, target))):
-            return False
-        return self._is_kept(target) or self._is_kept(file)  # git-annex keeps only the link in git
-
-    def _follow_folder(self, folder: Path) -> Path | None:
-        """Where the folder really is. None if a link on the way is new, or points elsewhere now."""
-        if folder == folder.parent:
-            return folder
-        parent = self._old_folder(folder.parent)
-        if parent is None:
-            return None
-        if folder.name == "..":
-            return parent.parent
-        *links, target = _chain(parent / folder.name)
-        return None if any(map(self._is_changed, links)) else target
-
-    def _is_kept(self, path: Path) -> bool:
-        repository = self.repository(path.parent)
-        return repository is not None and str(path) in repository.unchanged
-
-    def _is_changed(self, path: Path) -> bool:
-        repository = self.repository(path.parent)
-        return repository is not None and str(path) in repository.changed
-
-    def _repository(self, folder: Path) -> Repository | None:
-        top = self._top(folder)
-        if top is None:
-            return None
-        if top != folder:
-            return self.repository(top)
-        commit = _commit(top, self._name)
-        if commit and Path.cwd().is_relative_to(top):
-            return Repository(top, commit)
-        # A name such as `main` may be known in a submodule too, but the user means their own project's.
-        if (outer := _superproject(top)) and (superproject := self.repository(outer)):
-            return superproject.submodule(top)
-        return Repository(top, commit) if commit else None
-
-    def _find_top(self, folder: Path) -> Path | None:
-        if os.path.lexists(folder / ".git"):
-            return folder
-        return None if folder == folder.parent else self._top(folder.parent)
-
-
-def _chain(path: Path) -> Iterator[Path]:
-    """The path, and each that its link leads on to."""
-    yield path
-    for _ in range(_MOST_LINKS):
-        if not path.is_symlink():
-            return
-        target = path.parent / path.readlink()
-        path = Path(os.path.normpath(f"{os.path.realpath(target.parent)}/{target.name}"))
-        yield path
-
-
-def _superproject(top: Path) -> Path | None:
+def superproject_of(top: Path) -> Path | None:
     found = _line(top, "rev-parse", "--show-superproject-working-tree")
     return Path(found) if found else None
 
 
-def _commit(top: Path, revision: str) -> str:
+def commit_of(top: Path, revision: str) -> str:
     return _line(top, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+
+
+def _quoted(path: str) -> str:
+    escaped = path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'"{escaped}"'
 
 
 def _line(folder: Path, *arguments: str) -> str:
     return os.fsdecode(_git(folder, *arguments) or b"").strip()
 
 
-def _git(folder: Path, *arguments: str) -> bytes | None:
+def _git(folder: Path, *arguments: str, lines: Sequence[str] = ()) -> bytes | None:
+    given = os.fsencode("".join(f"{line}\n" for line in lines))
     try:
-        return subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=True).stdout
+        return subprocess.run(["git", *arguments], cwd=folder, input=given, capture_output=True, check=True).stdout
     except (OSError, subprocess.CalledProcessError):
         return None

@@ -12,7 +12,7 @@ from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.images.picture import Content, Unreadable
 from pytest_biasgate.processes.threads import side_by_side
 from pytest_biasgate.sampling.draw import draw, sample_size
-from pytest_biasgate.sampling.history import new_paths
+from pytest_biasgate.sampling.history import History, history_of
 from pytest_biasgate.sampling.new_files import Change, sample_changes, what_is_new
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.dataset import Dataset, Entry, Read
@@ -31,6 +31,7 @@ class Sample:
     groups_span_splits: bool
     key: str
     notes: tuple[str, ...]
+    history: History
 
     def content_of(self, entries: Iterable[Entry]) -> str:
         """A short digest of these images, whatever they are called."""
@@ -59,21 +60,21 @@ def draw_sample(dataset: Dataset, settings: Settings) -> Sample:
         judged = draw(pool := dataset.entries, size, settings.seed)
     if len(judged) < len(classes):
         raise BiasgateError(f"max-images is {size}, which is less than the {len(classes)} classes.")
-    new = new_paths(dataset, settings.since) if settings.since else set()
-    changes = sample_changes(dataset, new, settings.seed) if new else {}
+    history = history_of(dataset, settings)
+    changes = sample_changes(dataset, history, settings.seed) if history.has_older and history.new else {}
     entries = list(dict.fromkeys(chain(judged, *((*change.new, *change.old) for change in changes.values()))))
     read = dataset.reader(entries)
     digests = dict(zip(entries, _digests(entries, read), strict=True))
     spanning = span_splits((entry.group, entry.split) for entry in dataset.entries if entry.group)
-    key = key_of("sample", len(judged), digests, changes, spanning, dataset.skipped)
-    notes = [what_is_new(len(new), len(dataset), changes)] if settings.since else []
+    key = key_of("sample", len(judged), digests, changes, history.key, spanning, dataset.skipped)
+    notes = [what_is_new(history, changes)] if history.has_older else []
     if 0 < (ungrouped := sum(not entry.group for entry in judged)) < len(judged):
         notes.append(f"{ungrouped:,} sampled images have no group, and each counts as its own.")
     if len(pool) < len(dataset):
         notes.append(
             f"split is given, so {len(dataset) - len(pool):,} images outside train and {scored_split(pool)} are unused."
         )
-    return Sample(dataset, judged, changes, digests, read, spanning, key, tuple(notes))
+    return Sample(dataset, judged, changes, digests, read, spanning, key, tuple(notes), history)
 
 
 def digest_of(content: Content) -> str:

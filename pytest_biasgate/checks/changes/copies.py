@@ -1,0 +1,77 @@
+"""Files that a change brings, and that copy an image of another class or split."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from pytest_biasgate.cache import key_of
+from pytest_biasgate.checks.check import NEWS
+from pytest_biasgate.evidence.evidence import Evidence
+from pytest_biasgate.results import Cue, Figure, Finding, some
+from pytest_biasgate.sources.dataset import Entry
+from pytest_biasgate.sources.splits import span_splits
+
+Pairs = list[tuple[Entry, Entry]]  # a file that has arrived, and the one that it copies
+_ONE_LABEL = "Decide which label is right, and remove the other file."
+_ONE_SIDE = "Remove these files, or put them in the split of their originals."
+
+
+class NewCopies(NamedTuple):
+    across_labels: Pairs
+    across_splits: Pairs
+
+    @property
+    def strangers(self) -> set[Entry]:
+        """Their subject alone would set these apart from their class."""
+        return {entry for entry, _ in self.across_labels}
+
+
+def new_copies(evidence: Evidence) -> NewCopies:
+    history = evidence.sample.history
+    arrivals, sets = set(history.arrivals), history.twins
+
+    def pairs(clash: Callable[[Entry, Entry], bool]) -> Pairs:
+        found: dict[Entry, Entry] = {}
+        for alike in sets:
+            earlier: dict[tuple[str, str | None], Entry] = {}  # one for each class and split
+            for entry in sorted(alike, key=lambda entry: (entry in arrivals, entry.path)):
+                if entry in arrivals and (original := next((e for e in earlier.values() if clash(entry, e)), None)):
+                    found.setdefault(entry, original)
+                earlier.setdefault((entry.label, entry.split), entry)
+        return sorted(found.items(), key=lambda pair: pair[0].path)
+
+    return NewCopies(
+        pairs(lambda one, other: one.label != other.label),
+        pairs(lambda one, other: span_splits([(0, one.split), (0, other.split)])),
+    )
+
+
+def copy_findings(copies: NewCopies) -> Iterator[Finding]:
+    if pairs := copies.across_labels:
+        labels, others = (some(sorted({entry.label for entry in side})) for side in zip(*pairs, strict=True))
+        what = f"{_files(pairs)} in {labels} that {_copy(pairs)} of {others}"
+        yield _finding("two-labels", "One image under two labels", what, _ONE_LABEL, pairs)
+    if pairs := copies.across_splits:
+        splits, others = (some(sorted({str(entry.split) for entry in side})) for side in zip(*pairs, strict=True))
+        what = f"{_files(pairs)} in {splits} that {_copy(pairs)} in {others}"
+        yield _finding("leakage", "One image in two splits", what, _ONE_SIDE, pairs)
+
+
+def _files(pairs: Pairs) -> str:
+    return "1 file" if len(pairs) == 1 else f"{len(pairs):,} files"
+
+
+def _copy(pairs: Pairs) -> str:
+    return "copies an image" if len(pairs) == 1 else "copy images"
+
+
+def _finding(kind: str, lead: str, what: str, fix: str, pairs: Pairs) -> Finding:
+    examples = tuple(entry.path for pair in pairs for entry in pair)
+    return Finding(
+        kind,
+        f"it brings {what}",
+        figure=Figure(f"the arrival of {what}", content=key_of("copies", examples)[-12:]),
+        cues=(Cue(kind, fix, (what,), examples=examples),),
+        lead=lead,
+        is_listed=True,
+        precedence=(NEWS, -3),
+    )

@@ -1,0 +1,15 @@
+"""What git or a stored list knows of a dataset's files, before anything is said of labels."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Past:
+    """Paths start at the dataset's root, and may lead out of it. Equal files have equal contents; "" is unknown."""
+
+    unchanged: Mapping[str, str]  # these three give each path's content
+    changed: Mapping[str, str]  # today's other files
+    gone: Mapping[str, str]  # what has been removed or overwritten since, in the dataset or not
+    read: Callable[[Path], bytes | None]  # a file as it was, if that can be known
