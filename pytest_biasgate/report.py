@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import msgspec
 
@@ -134,7 +134,7 @@ class Report:
         first = findings[0]
         blamed = first.cues[0].classes if first.cues else ()
         classes = dict.fromkeys([first.subject, *blamed, *(finding.subject for finding in findings)])
-        kind: Kind = "capture" if any(finding.cause == "capture" for finding in findings) else "context"
+        kind: Kind = min((finding.cause for finding in findings), key=get_args(Kind).index)
         return Diagnosis(kind, tuple(filter(None, classes)), tuple(cues.values()))
 
     @property

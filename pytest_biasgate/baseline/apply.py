@@ -54,7 +54,8 @@ def _refuse_if_stale(entry: Entry, settings: Settings) -> None:
 
 def _applied(report: Report, entry: Entry, former: Mapping[str, str]) -> Report:
     figures = _under_todays_names(entry.figures, report, former)
-    unknown = tuple(result.name for result in report.results if result.name not in entry.checks)
+    # No baseline could have known a change beforehand.
+    unknown = tuple(result.name for result in report.results if result.name not in entry.checks and not result.change)
     return replace(report, not_in_baseline=unknown).with_results(_under(result, figures) for result in report.results)
 
 

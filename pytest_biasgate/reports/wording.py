@@ -66,7 +66,8 @@ def _cause(report: Report) -> Iterator[tuple[str, str]]:
     diagnosis = report.diagnosis
     if report.verdict != "biased":
         return
-    yield "Cause", f"{diagnosis.kind}: {KINDS[diagnosis.kind]}"
+    if report.deciding("biased")[0].cause in KINDS:
+        yield "Cause", f"{diagnosis.kind}: {KINDS[diagnosis.kind]}"
     if diagnosis.classes:
         yield "Classes", some(diagnosis.classes, 5)
     for cue in diagnosis.cues[:2]:

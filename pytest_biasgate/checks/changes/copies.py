@@ -68,9 +68,10 @@ def _finding(kind: str, lead: str, what: str, fix: str, pairs: Pairs) -> Finding
     examples = tuple(entry.path for pair in pairs for entry in pair)
     return Finding(
         kind,
-        f"it brings {what}",
+        f"the change has {what}",
         figure=Figure(f"the arrival of {what}", content=key_of("copies", examples)[-12:]),
         cues=(Cue(kind, fix, (what,), examples=examples),),
+        cause="none",
         lead=lead,
         is_listed=True,
         precedence=(NEWS, -3),
