@@ -3,6 +3,7 @@
 import hashlib
 
 import pytest
+from conftest import DEFAULT_PROBES
 from repository import commit
 from scenes import shots, stamped, write_dataset, write_images
 
@@ -29,7 +30,8 @@ def test_a_batch_fails_when_its_cue_is_in_only_some_classes(
 ):
     base = commit(pytester.path)
     add(data, stamped_classes, clean_classes)
-    diluted, run = gate(dataset=data), gate(dataset=data, since=base)
+    # A batch this large shows in the whole dataset's traces, but not to its probes.
+    diluted, run = gate(dataset=data, probes=",".join(DEFAULT_PROBES)), gate(dataset=data, since=base)
     assert (diluted.report["verdict"], run.report["verdict"]) == ("pass", verdict)
     if verdict == "biased":
         cue = run.report["diagnosis"]["cues"][0]

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from pytest_biasgate.errors import BiasgateError
-from pytest_biasgate.sampling.past import Past
+from pytest_biasgate.sampling.past import Past, can_be_read
 
 _LINE = re.compile(r"(?:(?P<digest>[0-9a-fA-F]{64}) [ *])?(?P<path>.+)")
 
@@ -42,4 +42,4 @@ def _read_list(listing: Path) -> dict[str, str]:
 
 
 def _digest(file: Path) -> str:
-    return hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else ""
+    return hashlib.sha256(file.read_bytes()).hexdigest() if can_be_read(file) else ""

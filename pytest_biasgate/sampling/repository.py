@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_biasgate.errors import BiasgateError
+from pytest_biasgate.sampling.past import can_be_read
 
 _LINK, _SUBMODULE = "120000", "160000"
 
@@ -42,7 +43,7 @@ class Repository:
     def contents_now(self, files: Sequence[str]) -> dict[str, str]:
         """Only files that are not staged have to be read."""
         staged = {file: name for file in files if (name := self._differing.get(file, "")).strip("0")}
-        others = [file for file in files if file not in staged and Path(file).is_file()]
+        others = [file for file in files if file not in staged and can_be_read(Path(file))]
         names = self._answer("hash-object", "--stdin-paths", lines=list(map(_quoted, others))).decode().split()
         return staged | dict(zip(others, names, strict=True))
 

@@ -81,15 +81,18 @@ class Revision:
             return Path(known_as.get(folder) or os.path.relpath(folder, root))
 
         repositories = dict.fromkeys(filter(None, map(self._repository, known_as)))
-        files = (gone for repository in repositories for gone in self._gone_from(repository))
+        in_use = {self._real(root / folder) for folder in folders}
+        files = (gone for repository in repositories for gone in self._gone_from(repository, root, in_use))
         return {(from_root(file.parent) / file.name).as_posix(): content for file, content in files}
 
-    def _gone_from(self, repository: Repository) -> Iterator[tuple[Path, str]]:
+    def _gone_from(self, repository: Repository, root: Path, in_use: Collection[Path]) -> Iterator[tuple[Path, str]]:
+        """A link to a folder stands for that folder's files, if it can have been part of the dataset."""
         for file in repository.gone_files():
             yield Path(file), repository.content_before(file)
         for link, text in repository.gone_links().items():
             target = Path(os.path.realpath(Path(link).parent / text))
-            for inner in walk(target).files if target.is_dir() else [""]:
+            led_to_images = target.is_dir() and (Path(link).is_relative_to(root) or target in in_use)
+            for inner in walk(target).files if led_to_images else [""]:
                 real = os.path.realpath(target / inner)
                 yield Path(link, inner), self._content_before(Path(real)) or real
 
