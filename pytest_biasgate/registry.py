@@ -25,6 +25,7 @@ BUILT_IN = (
     "checks.traces",
     "checks.new_files",
     "checks.covariates.check",
+    "checks.leakage",
     "checks.groups",
     "checks.classes",
     "checks.cues",

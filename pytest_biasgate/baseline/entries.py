@@ -22,6 +22,7 @@ BINDING_SETTINGS = (
     *("threshold", "alpha", "weights", "max_images", "split", "label", "group", "path_column", "split_column"),
     *("exclude", "roi", "seed", "epochs", "batch_size", "learning_rate", "input_size", "flips", "na_labels"),
     "covariates",
+    "max_leakage",
 )
 
 
