@@ -17,7 +17,7 @@ from pytest_biasgate.leakage.leaks import Leaks, leaks_in, sides_of, under_two_l
 from pytest_biasgate.leakage.search import Search, search
 from pytest_biasgate.results import Cue, Figure, Finding, Result, Sheet, percent
 from pytest_biasgate.settings import Settings
-from pytest_biasgate.sources.accounting import MOST_UNREADABLE
+from pytest_biasgate.sources.accounting import MOST_LOST
 from pytest_biasgate.sources.dataset import Dataset, Entry
 
 _ALWAYS_ALLOWED = 2  # leaked images, which would be a large share of a tiny held-out set
@@ -133,7 +133,7 @@ def _losses(dataset: Dataset, found: Search) -> Iterator[Finding]:
     """No baseline accepts these: a leak could hide in what was not searched."""
     for side, entries in zip(("train", "held-out"), sides_of(dataset.entries), strict=True):
         reasons = [found.unreadable[entry] for entry in entries if entry in found.unreadable]
-        if len(reasons) > max(1, MOST_UNREADABLE * len(entries)) or len(reasons) == len(entries):
+        if len(reasons) > max(1, MOST_LOST * len(entries)) or len(reasons) == len(entries):
             message = (
                 f"{len(reasons):,} of the {len(entries):,} {side} files cannot be searched for copies "
                 f"({mode(reasons)}). Repair, remove or exclude them"
