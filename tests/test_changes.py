@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from repository import commit, git
-from scenes import shots, stamped, write_dataset, write_images
+from scenes import recompressed, shots, stamped, write_dataset, write_images
 
 QUICK = {"probes": "margin,noise"}
 MARKDOWN = "--biasgate-report=markdown:summary.md"
@@ -117,6 +117,14 @@ def test_copied_files_are_one_image_under_two_labels(gate, pytester, data):
     assert pairs.items() <= listed("copy_of").items()
     gate("--biasgate-update", dataset=data, since="HEAD", **QUICK)
     assert gate(dataset=data, since="HEAD", **QUICK).status == 0
+
+
+@pytest.mark.parametrize(("max_leakage", "pairs"), [(0.05, [["nut/resaved000.png", "gear/004.png"]]), (1, [])])
+def test_a_near_copy_is_named_unless_the_search_is_off(gate, pytester, data, max_leakage, pairs):
+    commit(pytester.path)
+    write_images(data / "nut", [recompressed(shots("gear")[4], 90)], "resaved")
+    run = gate("-k", "new-files", dataset=data, since="HEAD", max_leakage=max_leakage, **QUICK)
+    assert (run.status, run.report["changes"]["across_labels"]) == (len(pairs), pairs)
 
 
 def test_a_new_file_that_copies_one_across_splits_is_named(gate, pytester):

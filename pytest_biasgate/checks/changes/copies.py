@@ -1,11 +1,13 @@
 """Files that a change brings, and that copy an image of another class or split."""
 
+import json
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from pytest_biasgate.cache import key_of
+from pytest_biasgate.cache import code_key, key_of
 from pytest_biasgate.checks.check import NEWS
 from pytest_biasgate.evidence.evidence import Evidence
+from pytest_biasgate.leakage.search import find_copies
 from pytest_biasgate.results import Cue, Figure, Finding, some
 from pytest_biasgate.sources.dataset import Entry
 from pytest_biasgate.sources.splits import span_splits
@@ -27,7 +29,9 @@ class NewCopies(NamedTuple):
 
 def new_copies(evidence: Evidence) -> NewCopies:
     history = evidence.sample.history
-    arrivals, sets = set(history.arrivals), history.twins
+    arrivals = set(history.arrivals)
+    searches = history.has_older and arrivals and evidence.settings.max_leakage < 1
+    sets = [*history.twins, *(_near_copies(evidence) if searches else ())]
 
     def pairs(clash: Callable[[Entry, Entry], bool]) -> Pairs:
         found: dict[Entry, Entry] = {}
@@ -43,6 +47,18 @@ def new_copies(evidence: Evidence) -> NewCopies:
         pairs(lambda one, other: one.label != other.label),
         pairs(lambda one, other: span_splits([(0, one.split), (0, other.split)])),
     )
+
+
+def _near_copies(evidence: Evidence) -> list[list[Entry]]:
+    """The search reads every file, so its answer is kept under a key that takes no reading."""
+    sample, cache = evidence.sample, evidence.features.cache
+
+    def search() -> bytes:
+        sets = find_copies(sample.dataset, cache).sets
+        return json.dumps([alike for entry, alike in sets.items() if entry == alike[0]]).encode()
+
+    stored = cache.remember(key_of("near copies", code_key(), sample.key), search)
+    return [[Entry(*fields) for fields in alike] for alike in json.loads(stored)]
 
 
 def copy_findings(copies: NewCopies) -> Iterator[Finding]:
