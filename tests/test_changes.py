@@ -61,9 +61,8 @@ def test_another_class_does_not_inherit_the_figures_of_one_that_is_gone(gate, ac
     write_dataset(accepted, ["bolt"], faulty="bolt")
     run = gate(dataset=accepted, since="HEAD", **QUICK)
     assert run.status == 1
-    assert run.report["summary"].startswith(
-        "This change adds 90 images to bolt; and removes 90 images from nut. The dataset as a whole does not pass."
-    )
+    assert run.report["summary"].startswith("This change adds 90 images to bolt; and removes 90 images from nut.")
+    assert "The dataset as a whole does not pass. The label can be read" in run.report["summary"]
 
 
 def test_a_rename_hides_no_batch(gate, pytester, accepted):
@@ -119,12 +118,14 @@ def test_copied_files_are_one_image_under_two_labels(gate, pytester, data):
     assert gate(dataset=data, since="HEAD", **QUICK).status == 0
 
 
-@pytest.mark.parametrize(("max_leakage", "pairs"), [(0.05, [["nut/resaved000.png", "gear/004.png"]]), (1, [])])
-def test_a_near_copy_is_named_unless_the_search_is_off(gate, pytester, data, max_leakage, pairs):
+@pytest.mark.parametrize(("count", "max_leakage", "named", "status"), [(4, 0.05, 4, 1), (1, 0.05, 1, 0), (4, 1, 0, 0)])
+def test_near_copies_are_named_and_fail_unless_few(gate, pytester, data, count, max_leakage, named, status):
     commit(pytester.path)
-    write_images(data / "nut", [recompressed(shots("gear")[4], 90)], "resaved")
+    write_images(data / "nut", (recompressed(image, 90) for image in shots("gear")[:count]), "resaved")
     run = gate("-k", "new-files", dataset=data, since="HEAD", max_leakage=max_leakage, **QUICK)
-    assert (run.status, run.report["changes"]["across_labels"]) == (len(pairs), pairs)
+    pairs = [[f"nut/resaved{number:03}.png", f"gear/{number:03}.png"] for number in range(named)]
+    assert (run.status, run.report["changes"]["across_labels"]) == (status, pairs)
+    assert ("in nut that cop" in run.report["summary"]) == bool(named)
 
 
 def test_a_new_file_that_copies_one_across_splits_is_named(gate, pytester):

@@ -10,7 +10,7 @@ import msgspec
 from pytest_biasgate.checks.changes.batch import Sides, Suspicion
 from pytest_biasgate.checks.changes.by_probes import probed
 from pytest_biasgate.checks.changes.by_traces import TRACE_VIEWS, brought_traces, traced
-from pytest_biasgate.checks.changes.copies import copy_findings, new_copies
+from pytest_biasgate.checks.changes.copies import copy_findings, doubtful_copies, new_copies
 from pytest_biasgate.checks.changes.pictures import sheets_of
 from pytest_biasgate.checks.changes.summary import as_details, what_changed, what_was_not_tested
 from pytest_biasgate.checks.check import NEWS, Check, Columns
@@ -43,12 +43,12 @@ class NewFilesCheck(Check):
         cases.sort(key=lambda case: -max(case[0].batch.probes.values()))
         result = Result(
             self.name,
-            findings=(*copy_findings(copies), *(_finding(case, evidence) for case in cases)),
+            findings=(*copy_findings(copies, history), *(_finding(case, evidence) for case in cases)),
             details={
                 "batches": msgspec.to_builtins([_batch(case) for case in cases]),
                 "changes": as_details(history, copies, testable),
             },
-            change=what_changed(history),
+            change=" ".join([what_changed(history), *doubtful_copies(copies, history)]),
             untested=what_was_not_tested(evidence, copies, testable, has_tests=bool(self.batch_views)),
         )
         if not cases:

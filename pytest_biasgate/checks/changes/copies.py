@@ -9,12 +9,17 @@ from pytest_biasgate.checks.check import NEWS
 from pytest_biasgate.evidence.evidence import Evidence
 from pytest_biasgate.leakage.search import find_copies
 from pytest_biasgate.results import Cue, Figure, Finding, some
+from pytest_biasgate.sampling.history import History
 from pytest_biasgate.sources.dataset import Entry
 from pytest_biasgate.sources.splits import span_splits
 
 Pairs = list[tuple[Entry, Entry]]  # a file that has arrived, and the one that it copies
-_ONE_LABEL = "Decide which label is right, and remove the other file."
-_ONE_SIDE = "Remove these files, or put them in the split of their originals."
+_LEADS_AND_FIXES = {
+    "two-labels": ("One image under two labels", "Decide which label is right, and remove the other file."),
+    "leakage": ("One image in two splits", "Remove these files, or put them in the split of their originals."),
+}
+_LOOK_ALIKES = 2
+_LOOK_ALIKE_SHARE = 0.01
 
 
 class NewCopies(NamedTuple):
@@ -61,34 +66,45 @@ def _near_copies(evidence: Evidence) -> list[list[Entry]]:
     return [[Entry(*fields) for fields in alike] for alike in json.loads(stored)]
 
 
-def copy_findings(copies: NewCopies) -> Iterator[Finding]:
+def copy_findings(copies: NewCopies, history: History) -> Iterator[Finding]:
+    for kind, what, pairs in _described(copies):
+        if _is_sure(pairs, history):
+            lead, fix = _LEADS_AND_FIXES[kind]
+            examples = tuple(entry.path for pair in pairs for entry in pair)
+            yield Finding(
+                kind,
+                f"the change has {what}",
+                figure=Figure(f"the arrival of {what}", content=key_of("copies", examples)[-12:]),
+                cues=(Cue(kind, fix, (what,), examples=examples),),
+                cause="none",
+                lead=lead,
+                is_listed=True,
+                precedence=(NEWS, -3),
+            )
+
+
+def doubtful_copies(copies: NewCopies, history: History) -> Iterator[str]:
+    for _, what, pairs in _described(copies):
+        if not _is_sure(pairs, history):
+            yield f"It seems to have {what}, which is too few to fail; see the page, or the JSON or CSV report."
+
+
+def _is_sure(pairs: Pairs, history: History) -> bool:
+    """The search for near copies takes a few look-alikes for copies."""
+    exact = {entry for twins in history.twins for entry in twins}
+    return any(map(exact.issuperset, pairs)) or len(pairs) > max(
+        _LOOK_ALIKES, _LOOK_ALIKE_SHARE * len(history.arrivals)
+    )
+
+
+def _described(copies: NewCopies) -> Iterator[tuple[str, str, Pairs]]:
     if pairs := copies.across_labels:
         labels, others = (some(sorted({entry.label for entry in side})) for side in zip(*pairs, strict=True))
-        what = f"{_files(pairs)} in {labels} that {_copy(pairs)} of {others}"
-        yield _finding("two-labels", "One image under two labels", what, _ONE_LABEL, pairs)
+        yield "two-labels", f"{_copying(len(pairs), labels)} of {others}", pairs
     if pairs := copies.across_splits:
         splits, others = (some(sorted({str(entry.split) for entry in side})) for side in zip(*pairs, strict=True))
-        what = f"{_files(pairs)} in {splits} that {_copy(pairs)} in {others}"
-        yield _finding("leakage", "One image in two splits", what, _ONE_SIDE, pairs)
+        yield "leakage", f"{_copying(len(pairs), splits)} in {others}", pairs
 
 
-def _files(pairs: Pairs) -> str:
-    return "1 file" if len(pairs) == 1 else f"{len(pairs):,} files"
-
-
-def _copy(pairs: Pairs) -> str:
-    return "copies an image" if len(pairs) == 1 else "copy images"
-
-
-def _finding(kind: str, lead: str, what: str, fix: str, pairs: Pairs) -> Finding:
-    examples = tuple(entry.path for pair in pairs for entry in pair)
-    return Finding(
-        kind,
-        f"the change has {what}",
-        figure=Figure(f"the arrival of {what}", content=key_of("copies", examples)[-12:]),
-        cues=(Cue(kind, fix, (what,), examples=examples),),
-        cause="none",
-        lead=lead,
-        is_listed=True,
-        precedence=(NEWS, -3),
-    )
+def _copying(count: int, place: str) -> str:
+    return f"1 file in {place} that copies an image" if count == 1 else f"{count:,} files in {place} that copy images"
