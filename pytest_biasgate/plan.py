@@ -53,7 +53,9 @@ class Plan:
         """Stands for the plan in the cache. None if a plugin's code takes part, since that can change unseen."""
         keys = [self.agenda.key(self.settings), *(check.key for check in self.checks)]
         measuring = {name: text for name, text in self.settings.measuring.items() if name != "since"}
-        return None if None in keys else (keys, measuring, self.pictures, bool(self.not_run))
+        return (
+            None if None in keys else (keys, measuring, self.settings.redact_paths, self.pictures, bool(self.not_run))
+        )
 
     def on(self, dataset: Dataset) -> Self:
         """The plan for one run on a dataset."""

@@ -31,7 +31,7 @@ def test_a_check_gets_an_item_every_report_and_the_baseline(gate, pytester, clea
     data = write_dataset(pytester.path / "data", faulty="nut", fault=glaring)
     reports = ("--biasgate-report=html:page.html", "--biasgate-report=markdown:page.md")
     run = gate(*reports, dataset=data, probes="margin")
-    run.result.assert_outcomes(passed=1, failed=1)
+    run.result.assert_outcomes(passed=3, failed=1)
     assert (run.report["summary"], run.report["diagnosis"]["classes"]) == ("100% of nut has glare.", ["nut"])
     assert {check["name"]: check["figure"] for check in run.report["checks"]}["glare"] == 1
     page, markdown = ((pytester.path / name).read_text() for name in ("page.html", "page.md"))
@@ -46,3 +46,8 @@ def test_a_check_gets_an_item_every_report_and_the_baseline(gate, pytester, clea
 def test_a_check_that_returns_nothing_is_an_error(gate, pytester, clean):
     pytester.makeconftest(CHECK.replace("return Result(self.name, gap, limit)", "return"))
     assert gate(dataset=clean, probes="margin").report["error"].startswith("The check 'glare' must return a Result")
+
+
+def test_a_check_over_its_limit_fails_without_a_finding(gate, pytester, clean):
+    pytester.makeconftest(CHECK.replace("return Result(self.name, gap, limit)", "return Result(self.name, 0.9, limit)"))
+    assert gate(dataset=clean, probes="margin").report["summary"] == "glare is 90%, over the limit of 20%."

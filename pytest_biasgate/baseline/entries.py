@@ -19,10 +19,9 @@ from pytest_biasgate.settings import Settings
 
 # The settings that change what is measured or accepted.
 BINDING_SETTINGS = (
-    *("threshold", "alpha", "weights", "max_images", "split", "label", "group", "path_column", "split_column"),
-    *("exclude", "roi", "seed", "epochs", "batch_size", "learning_rate", "input_size", "flips", "na_labels"),
-    "covariates",
-    "max_leakage",
+    *("threshold", "alpha", "max_leakage", "covariates", "weights", "max_images", "split", "seed", "roi"),
+    *("label", "group", "path_column", "split_column", "na_labels", "exclude"),
+    *("epochs", "batch_size", "learning_rate", "input_size", "flips"),
 )
 
 

@@ -9,7 +9,7 @@ from pytest_biasgate.probes.catalogue import Catalogue
 from pytest_biasgate.results import Cue, Figure, Finding, ProbeResult, Result, percent
 from pytest_biasgate.settings import Settings
 
-_FIX = "Split train and test by group, so that no patient or session is on both sides."
+SPLIT_BY_GROUP = "Split train and test by group, so that no patient or session is on both sides."
 
 
 class GroupsCheck(Check):
@@ -44,7 +44,7 @@ class GroupsCheck(Check):
                     "group-leak",
                     message,
                     figure=Figure(f"a group leak on {probe.name}", probe.ungrouped_accuracy, probe.tolerance),
-                    cues=(Cue("group-leak", _FIX, (message,)),),
+                    cues=(Cue("group-leak", SPLIT_BY_GROUP, (message,)),),
                     lead=f"The label can be read from {probe.sees}",
                     precedence=(NEWS, probe.limit - probe.ungrouped_accuracy),
                 )

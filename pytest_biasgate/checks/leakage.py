@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from pytest_biasgate.checks.check import NEWS, Check
+from pytest_biasgate.checks.check import NEWS, Check, Columns
+from pytest_biasgate.checks.groups import SPLIT_BY_GROUP
 from pytest_biasgate.evidence.evidence import Evidence
 from pytest_biasgate.evidence.sheets import ACROSS, strip, whole_image
 from pytest_biasgate.leakage.fingerprint import picture_of
 from pytest_biasgate.leakage.inventory import Inventory
 from pytest_biasgate.leakage.leaks import Leaks, leaks_in, sides_of, under_two_labels
-from pytest_biasgate.leakage.search import Search, search
+from pytest_biasgate.leakage.search import Search, find_copies, search
 from pytest_biasgate.results import Cue, Figure, Finding, Result, Sheet, percent
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.accounting import MOST_LOST
@@ -23,7 +24,6 @@ from pytest_biasgate.sources.dataset import Dataset, Entry
 _ALWAYS_ALLOWED = 2  # leaked images, which would be a large share of a tiny held-out set
 _TOLERANCE = 0.005
 _COPIES_FIX = "Remove these images from val and test, or their copies from train. Split first, and augment only train."
-_GROUPS_FIX = "Split train and test by group, so that no patient or session is on both sides."
 
 
 @dataclass
@@ -45,7 +45,7 @@ class LeakageCheck(Check):
     def key(self) -> object:
         if self.dataset is None:
             return self.name
-        return self.name, self._inventory.key, len(self.dataset), self.settings.redact_paths
+        return self.name, self._inventory.key, len(self.dataset)
 
     def run(self, evidence: Evidence) -> Result:
         if self.dataset is None:
@@ -78,6 +78,16 @@ class LeakageCheck(Check):
         )
         return replace(result, sheets=tuple(filter(None, sheets)))
 
+    def columns(self, result: Result, evidence: Evidence) -> Columns:
+        """One copy of each file that has any, from train if there is one. It searches without splits too."""
+        cache = evidence.features.cache
+        found = search(self._inventory, cache) if self.dataset else find_copies(evidence.sample.dataset, cache)
+        copies: dict[str, list[str]] = {}
+        for members in {members[0]: members for members in found.sets.values()}.values():
+            first, second, *_ = sorted(members, key=lambda entry: entry.split != "train")
+            copies |= {entry.path: [second.path if entry == first else first.path] for entry in members}
+        return {"copy_of": copies}
+
     def _sheet(self, caption: str, pairs: Sequence[tuple[Entry, Entry]]) -> Sheet | None:
         def row(entries: Sequence[Entry]) -> str:
             return strip(np.array([whole_image(picture_of(self._inventory.content(entry))) for entry in entries]))
@@ -108,7 +118,7 @@ class LeakageCheck(Check):
 def _finding(leaks: Leaks) -> Finding:
     causes = [
         ("a copy", leaks.by_copy, Cue("leakage", _COPIES_FIX)),
-        ("a group", leaks.by_group, Cue("group-leak", _GROUPS_FIX)),
+        ("a group", leaks.by_group, Cue("group-leak", SPLIT_BY_GROUP)),
     ]
     causes = [(what, pairs, cue) for what, pairs, cue in causes if pairs]
     have = " or ".join(what for what, *_ in causes)

@@ -113,6 +113,7 @@ class TracesCheck(Check):
         ]
         by_name = defaultdict(list)
         for view, detection in found:
+            detection = _redacted(detection, evidence.settings)
             gap = widest_gap(detection.carried, evidence.design, self._limit, self._alpha / len(found))
             fails = gap.is_significant and gap.width > self._limit
             by_name[detection.trace.name].append(_Tested(view, detection, gap, fails))
@@ -124,6 +125,14 @@ class TracesCheck(Check):
         names = dict.fromkeys(finding.about for finding in result.findings)
         by_name = self._tested(evidence) if names else {}
         return [by_name[name][0] for name in names]
+
+
+def _redacted(detection: Detection, settings: Settings) -> Detection:
+    trace = detection.trace
+    if not trace.quoted:
+        return detection
+    predicate = trace.predicate.removesuffix(trace.quoted) + settings.shown(trace.quoted)
+    return detection._replace(trace=replace(trace, predicate=predicate))
 
 
 def _in_order(failing: Sequence[_Tested]) -> list[_Tested]:

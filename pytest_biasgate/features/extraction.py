@@ -30,7 +30,7 @@ _STORED_AT_ONCE = 256
 
 class Features:
     def __init__(self, sample: Sample, model: Model, decoder: Decoder, cache: Cache) -> None:
-        self.decoder, self.model, self.cache = decoder, model, cache
+        self.decoder, self.model, self.cache, self.settings = decoder, model, cache, decoder.settings
         self.key = key_of("image", self.decoder.key, model.key)
         digests = sample.digests.items()
         self.unreadable = {entry: str(reason) for entry, reason in digests if not isinstance(reason, str)}

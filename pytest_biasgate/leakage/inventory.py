@@ -20,7 +20,7 @@ from pytest_biasgate.leakage.fingerprint import SIDE, Fingerprint, fingerprints
 from pytest_biasgate.processes.pool import Pool
 from pytest_biasgate.processes.threads import side_by_side
 from pytest_biasgate.progress import tracked
-from pytest_biasgate.sampling.sample import digest_of
+from pytest_biasgate.sampling.sample import CHANGED, digest_of
 from pytest_biasgate.sources.dataset import Dataset, Entry
 
 T = TypeVar("T")
@@ -68,7 +68,7 @@ class Inventory:
         with suppress(Unreadable):
             if digest_of(content := self._read(entry)) == self.digests[entry]:
                 return content
-        raise BiasgateError("An image changed while the gate was running. Run it again.")
+        raise BiasgateError(CHANGED)
 
     def fingerprints(self, cache: Cache) -> Fingerprints:
         """Of each distinct content. The squares are mapped from disk, so that the system can page them out."""

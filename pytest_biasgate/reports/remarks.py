@@ -13,7 +13,7 @@ _LISTED_REASONS = 4
 def about_the_run(outcome: Outcome) -> Iterator[str]:
     yield from (f"ERROR: {problem}" for problem in outcome.problems)
     if outcome.not_run:
-        yield f"Not judged, since their tests were deselected or skipped: {some(outcome.not_run, 10)}."
+        yield f"Not judged, since no test that ran checks them: {some(outcome.not_run, 10)}."
 
 
 def gaps(report: Report) -> Iterator[str]:
@@ -69,7 +69,7 @@ def _copies(report: Report) -> Iterator[str]:
     copies = report.copies
     searched = f"{copies.searched:,} of {report.images_found:,} images searched"
     for where, sets in (("across train and test", copies.across_splits), ("under two labels", copies.across_labels)):
-        if sets:
+        if sets and "leakage" not in report.details:  # that check has searched every file
             yield f"Copies {where}: {len(sets):,} ({searched}), such as {' = '.join(sets[0][:2])}."
     if copies.images:
         yield f"{copies.images:,} images have copies, and are kept with them in one fold ({searched})."

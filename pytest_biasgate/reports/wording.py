@@ -6,7 +6,7 @@ from pytest_biasgate.report import Report
 from pytest_biasgate.results import Result, percent, some
 
 KINDS = {
-    "capture": "how the images were made differs by class",
+    "capture": "how the images were made or gathered, and not what they show",
     "context": "the surroundings or overall look differ by class",
 }
 _LISTED = 3

@@ -17,6 +17,7 @@ class Trace:
     cue: str  # the family, one of the cues in docs/failures.md: sharpness
     predicate: str  # ends the sentence "31% of covid ...": was upscaled
     advice: str  # what to do so that the dataset passes
+    quoted: str = ""  # the end of the predicate, where it comes from a file and so is redacted
 
 
 class Detection(NamedTuple):

@@ -27,10 +27,6 @@ class CovariatesCheck(Check):
         self._settings = settings
         self._pixel_views = [view for probe in probes if probe.region.filters != "none" for view in probe.views]
 
-    @property
-    def key(self) -> object:
-        return (self.name, self._settings.redact_paths)
-
     def run(self, evidence: Evidence) -> Result:
         chosen = list(choose(evidence))
         varying = [covariate for covariate in chosen if len(covariate.values) > 1]
