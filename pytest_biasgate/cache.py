@@ -12,6 +12,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -54,6 +55,11 @@ def code_key() -> str:
     return key_of("code", hashlib.sha256(source).hexdigest(), *map(version, libraries), codecs)
 
 
+@dataclass
+class Slot:
+    value: bytes | None = None
+
+
 class Cache:
     def __init__(self, folder: Path | None, max_bytes: int = MAX_BYTES) -> None:
         self.folder = folder or user_cache_path("pytest-biasgate")
@@ -88,16 +94,26 @@ class Cache:
 
         self._transact(write)
 
-    def remember(self, key: str, compute: Callable[[], bytes]) -> bytes:
-        """Return the value stored under `key`. If there is none, one process computes it while the others wait."""
+    @contextmanager
+    def slot(self, key: str | None) -> Iterator[Slot]:
+        """What is stored under `key`. If that is nothing, one process fills the slot while the others wait."""
+        if key is None:
+            yield Slot()
+            return
         kind = key.partition("-")[0]
         with ExitStack() as held:
             with self._failing_cleanly():
                 held.enter_context(self._lock(f"{kind}-{_name(key)[:3]}"))  # a short name bounds their number
-            if (value := self.get([key]).get(key)) is None:
-                value = compute()
-                self.put({key: value})
-            return value
+            stored = self.get([key]).get(key)
+            yield (slot := Slot(stored))
+            if stored is None and slot.value is not None:
+                self.put({key: slot.value})
+
+    def remember(self, key: str, compute: Callable[[], bytes]) -> bytes:
+        with self.slot(key) as slot:
+            if slot.value is None:
+                slot.value = compute()
+            return slot.value
 
     def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
         with self._failing_cleanly(), self._lock("database"):

@@ -1,11 +1,7 @@
 """The one path from a dataset to its report, shared by the flag, the marker, the fixture and `audit()`."""
 
-import functools
 import traceback
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
 from pytest_biasgate import wire
@@ -15,75 +11,64 @@ from pytest_biasgate.cache import Cache, code_key, key_of
 from pytest_biasgate.checks.listing import list_files
 from pytest_biasgate.checks.running import run_checks
 from pytest_biasgate.errors import BiasgateError, SettingError, Skipped
-from pytest_biasgate.evidence.evidence import EVERY_RUN_VIEWS, Evidence
-from pytest_biasgate.features.decoder import Decoder
-from pytest_biasgate.features.extraction import Features
+from pytest_biasgate.evidence.evidence import Evidence
+from pytest_biasgate.evidence.gathering import gather_evidence
 from pytest_biasgate.images.decoding import own_decoding_rules
 from pytest_biasgate.plan import Plan
 from pytest_biasgate.probes.patches import small_image_notes
 from pytest_biasgate.processes.threads import one_thread_each
 from pytest_biasgate.registry import Registry
 from pytest_biasgate.report import Report
-from pytest_biasgate.results import Result
-from pytest_biasgate.sampling.sample import Sample, draw_sample
+from pytest_biasgate.sampling.sample import draw_sample
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.accounting import refuse_losses
 from pytest_biasgate.sources.dataset import Dataset
 from pytest_biasgate.vgg.model import Model
 
-_SCIPY = ("scipy.special", "scipy.linalg", "scipy.sparse.csgraph", "scipy.spatial")
-
 
 def run_gate(name: str, source: object, plan: Plan, registry: Registry) -> tuple[Report, Acceptance | None]:
-    """Judge a dataset. With `update`, also give what to write to the baseline. Only a bad setting raises."""
-    settings = plan.settings
-    listed, acceptance = Report(name, settings=settings.measuring, not_run=plan.not_run), None
+    """Judge a dataset. With `update`, also give what to write to the baseline.
+
+    A dataset that cannot be judged gets a report with an error. A bad setting raises, and so does a crash.
+    """
+    settings, dataset, acceptance = plan.settings, None, None
     try:
-        # List the dataset.
+        # 1. List the dataset.
         dataset = registry.load(source, settings)
-        listed = _with_listing(listed, dataset)
         refuse_losses(dataset)
         plan = plan.on(dataset)
 
-        # Draw the sample, and hash its files.
+        # 2. Draw the sample, and hash its files.
         sample = draw_sample(dataset, settings)
+
+        # 3. Extract its features and run the checks, unless the cache has that result.
         cache = Cache(settings.cache_dir)
         model = Model(settings, cache)
+        key = None if plan.key is None else key_of("report", code_key(), sample.key, model.key, plan.key)
+        evidence = None
+        with cache.slot(key) as slot, own_decoding_rules():
+            if slot.value is None:
+                evidence = gather_evidence(sample, plan.needs, model, settings, cache)
+                slot.value = wire.encoded(_checked(evidence, plan)).encode()
+        report = wire.decoded(slot.value, Report)
+        report = _with_listing(replace(report, name=name, notes=(*report.notes, *sample.notes)), dataset, plan)
 
-        @functools.cache
-        def gather() -> Evidence:
-            # Extract each image's features.
-            features = Features(sample, model, Decoder(sample, settings, cache), cache)
-            _extract(features, plan, sample)
-            refuse_losses(dataset, sample.digests, features.unreadable)
-            return Evidence(sample, features, settings, is_partial=bool(plan.not_run))
-
-        def examine() -> Report:
-            # Run the checks, and whatever is wanted of the paper's study.
-            evidence = gather()
-            with one_thread_each():
-                results = run_checks(plan.checks, evidence, pictures=plan.pictures)
-                found = _describing(evidence).with_results(_showing_change(r, plan, evidence) for r in results)
-                return plan.agenda.added_to(found, evidence, plan.alpha) if evidence.can_be_judged else found
-
-        key = plan.key and key_of("report", code_key(), sample.key, model.key, plan.key)
-        report = _joined(listed, _remembered(examine, key, cache), sample)
-
-        # Apply the baseline.
+        # 4. Apply the baseline.
         report, acceptance = under_baseline(report, sample, settings)
 
-        # List every file with what still fails, if that is wanted.
+        # 5. List every file with what still fails, if that is wanted.
         if plan.lists_files:
             with own_decoding_rules():
-                report = replace(report, files=list_files(plan.checks, report, gather()))
+                evidence = evidence or gather_evidence(sample, plan.needs, model, settings, cache)
+                report = replace(report, files=list_files(plan.checks, report, evidence))
     except SettingError:
         raise
     except BiasgateError as error:
-        report = replace(listed, error=str(error), skipped=tuple(dict.fromkeys([*error.files, *listed.skipped])))
+        report = _with_listing(Report(name, error=str(error), skipped=error.files), dataset, plan)
     except Exception as crash:
         if not settings.redact_paths:
             raise
-        report = replace(listed, error=crash_message(crash, settings))
+        report = _with_listing(Report(name, error=crash_message(crash, settings)), dataset, plan)
     return (report.redacted() if settings.redact_paths else report), acceptance
 
 
@@ -94,33 +79,23 @@ def crash_message(crash: Exception, settings: Settings) -> str:
     return f"{message} Run it without redact-paths to see more." if settings.redact_paths else message
 
 
-def _extract(features: Features, plan: Plan, sample: Sample) -> None:
-    # SciPy loads while the workers read the images, and never in a run that the cache answers.
-    with one_thread_each(), ThreadPoolExecutor(1) as background:
-        for module in _SCIPY:
-            background.submit(import_module, module)
-        features.add([*EVERY_RUN_VIEWS, *plan.views], sample.judged)
-        features.add([*EVERY_RUN_VIEWS, *plan.batch_views], list(sample.digests))
+def _checked(evidence: Evidence, plan: Plan) -> Report:
+    """All that is found in the sample: the checks' results, and whatever is wanted of the paper's study."""
+    unreadable = [Skipped(entry.path, reason) for entry, reason in evidence.features.unreadable.items()]
+    report = Report("", skipped=tuple(sorted(unreadable, key=str)), copies=evidence.cohort.copies)
+    with one_thread_each():
+        report = report.with_results(run_checks(plan.checks, evidence, pictures=plan.pictures))
+        if not evidence.can_be_judged:
+            return report
+        report = replace(report, images_used=len(evidence.entries), notes=small_image_notes(evidence.headers))
+        return plan.agenda.with_study(report, evidence, plan.alpha)
 
 
-def _remembered(examine: Callable[[], Report], key: object, cache: Cache) -> Report:
-    """Fresh and cached reports take the same way through JSON, and so are equal."""
-
-    def compute() -> bytes:
-        with own_decoding_rules():
-            return wire.encoded(examine()).encode()
-
-    return wire.decoded(cache.remember(str(key), compute) if key else compute(), Report)
-
-
-def _showing_change(result: Result, plan: Plan, evidence: Evidence) -> Result:
-    """A reviewer is shown a change's images even if they pass."""
-    if not (plan.pictures and result.change) or result.sheets:
-        return result
-    return next(check for check in plan.checks if check.name == result.name).illustrate(result, evidence)
-
-
-def _with_listing(report: Report, dataset: Dataset) -> Report:
+def _with_listing(report: Report, dataset: Dataset | None, plan: Plan) -> Report:
+    """Add what the plan and the listing know, which the cache does not hold."""
+    report = replace(report, settings=plan.settings.measuring, not_run=plan.not_run)
+    if dataset is None:
+        return report
     return replace(
         report,
         images_found=len(dataset),
@@ -128,30 +103,6 @@ def _with_listing(report: Report, dataset: Dataset) -> Report:
         classes=dataset.classes,
         source=str(dataset.source) if dataset.source else None,
         root=str(dataset.root) if dataset.root else None,
-        skipped=dataset.skipped,
-        notes=dataset.notes,
-    )
-
-
-def _describing(evidence: Evidence) -> Report:
-    unreadable = [Skipped(entry.path, reason) for entry, reason in evidence.features.unreadable.items()]
-    report = Report("", skipped=tuple(sorted(unreadable, key=str)), copies=evidence.cohort.copies)
-    if not evidence.can_be_judged:
-        return report
-    return replace(report, images_used=len(evidence.entries), notes=small_image_notes(evidence.headers))
-
-
-def _joined(listed: Report, found: Report, sample: Sample) -> Report:
-    """What the listing knows, and what was found in the sample, which is all that the cache holds."""
-    return replace(
-        listed,
-        images_used=found.images_used,
-        skipped=(*found.skipped, *listed.skipped),
-        notes=(*listed.notes, *found.notes, *sample.notes),
-        probes=found.probes,
-        checks=found.checks,
-        contrasts=found.contrasts,
-        copies=found.copies,
-        study=found.study,
-        attention=found.attention,
+        skipped=(*report.skipped, *dataset.skipped),
+        notes=(*dataset.notes, *report.notes),
     )

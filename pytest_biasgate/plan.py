@@ -10,8 +10,9 @@ from pytest_biasgate.checks.probes import ProbeCheck
 from pytest_biasgate.checks.selection import TRACES, alpha_of_each
 from pytest_biasgate.engines.choice import ENGINES
 from pytest_biasgate.errors import SettingError
+from pytest_biasgate.evidence.gathering import Needs
 from pytest_biasgate.probes.catalogue import Catalogue
-from pytest_biasgate.probes.views import View, families_of
+from pytest_biasgate.probes.views import families_of
 from pytest_biasgate.registry import Registry
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.dataset import Dataset
@@ -33,12 +34,10 @@ class Plan:
         return [check for check in self.checks if check.gates and not check.follows]
 
     @property
-    def views(self) -> list[View]:
-        return [view for check in self.checks for view in check.views] + self.agenda.views
-
-    @property
-    def batch_views(self) -> list[View]:
-        return [view for check in self.checks for view in check.batch_views]
+    def needs(self) -> Needs:
+        views = [view for check in self.checks for view in check.views] + self.agenda.views
+        batch_views = [view for check in self.checks for view in check.batch_views]
+        return Needs(views, batch_views, is_partial=bool(self.not_run))
 
     @property
     def lists_files(self) -> bool:

@@ -10,7 +10,7 @@ from pytest_biasgate.baseline.identity import Identity
 from pytest_biasgate.baseline.renames import former_labels, with_label, with_sketches
 from pytest_biasgate.errors import BiasgateError, hidden
 from pytest_biasgate.report import Report
-from pytest_biasgate.results import Figure, Finding, Result
+from pytest_biasgate.results import Figure, Finding, Result, some
 from pytest_biasgate.sampling.sample import Sample
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.stats.limits import carried_over
@@ -56,9 +56,8 @@ def _applied(report: Report, entry: Entry, former: Mapping[str, str]) -> Report:
     figures = _under_todays_names(entry.figures, report, former)
     # No baseline could have known a change beforehand.
     unknown = tuple(result.name for result in report.results if result.name not in entry.checks and not result.change)
-    classes = max((stored.classes or 0 for stored in figures.values()), default=0)
-    if classes > len(report.classes):
-        note = f"The baseline was made with {classes} classes, and there are now {len(report.classes)}."
+    if gone := sorted(entry.class_sketches.keys() - report.classes.keys() - set(former.values())):
+        note = f"The baseline was made with classes that are gone: {some(gone)}."
         report = replace(report, notes=(note, *report.notes))
     return replace(report, not_in_baseline=unknown).with_results(_under(result, figures) for result in report.results)
 

@@ -38,6 +38,7 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     checks: dict[str, dict[str, Stored]]  # by check, then by figure
     source: str | None = None  # its path from the baseline's folder, or its own name if it has no files
     sketch: str = ""  # short digests of a few of its images
+    class_sketches: dict[str, str] = {}  # the same of each class
 
     @property
     def figures(self) -> dict[str, Stored]:

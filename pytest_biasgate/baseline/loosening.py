@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pytest_biasgate.baseline.file import Entry, parse, read
 from pytest_biasgate.baseline.identity import was_renamed
-from pytest_biasgate.baseline.renames import SKETCHES, matched, sketches_in, with_label
+from pytest_biasgate.baseline.renames import matched, with_label
 from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.results import percent
 from pytest_biasgate.sampling.revision import Revision
@@ -39,11 +39,9 @@ def _loosenings(before: Mapping[str, Entry], after: Mapping[str, Entry], folder:
 
 def _in_figures(old: Entry, new: Entry) -> Iterator[str]:
     known = old.figures
-    for label, former in matched(sketches_in(old), sketches_in(new)).items():
+    for label, former in matched(old.class_sketches, new.class_sketches).items():
         known |= {with_label(what, former, label): stored for what, stored in old.figures.items()}
     for what, stored in new.figures.items():
-        if what in new.checks.get(SKETCHES, {}):
-            continue
         was = known.get(what)
         if was is None or was.content not in (None, stored.content) or was.inconclusive > stored.inconclusive:
             yield f"{_HASHED_BATCH.sub('a batch of new files', what)} is newly accepted"

@@ -9,29 +9,21 @@ from collections.abc import Collection, Mapping
 
 import msgspec
 
-from pytest_biasgate.baseline.file import Entry, Stored
+from pytest_biasgate.baseline.file import Entry
 from pytest_biasgate.baseline.identity import is_alike
 from pytest_biasgate.sampling.sample import Sample
 from pytest_biasgate.sources import dataset
 
-SKETCHES = "class-sketches"  # stored as a check is, with a figure for each class
-_PREFIX = "images of "
 _SKETCHED_IMAGES = 5
 
 
 def with_sketches(entry: Entry, sample: Sample) -> Entry:
-    sketches = _sketches_of(sample.dataset.classes, sample)
-    stored = {_PREFIX + label: Stored(0, 0, content=sketch) for label, sketch in sketches.items()}
-    return msgspec.structs.replace(entry, checks=entry.checks | {SKETCHES: stored})
-
-
-def sketches_in(entry: Entry) -> dict[str, str]:
-    return {name.removeprefix(_PREFIX): stored.content or "" for name, stored in entry.checks.get(SKETCHES, {}).items()}
+    return msgspec.structs.replace(entry, class_sketches=_sketches_of(sample.dataset.classes, sample))
 
 
 def former_labels(entry: Entry, sample: Sample) -> dict[str, str]:
     """What the baseline calls each class that has been renamed since."""
-    before, classes = sketches_in(entry), sample.dataset.classes
+    before, classes = entry.class_sketches, sample.dataset.classes
     gone = {label: sketch for label, sketch in before.items() if label not in classes}
     by_history = {label: old for label, old in sample.history.renamed_classes.items() if label not in before}
     return by_history | (matched(gone, _sketches_of(classes.keys() - before, sample)) if gone else {})

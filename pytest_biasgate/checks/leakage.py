@@ -136,6 +136,7 @@ def _finding(leaks: Leaks) -> Finding:
         figure=Figure(LeakageCheck.name, leaks.share, _TOLERANCE),
         cues=tuple(cues),
         precedence=(NEWS, -leaks.share),
+        is_listed=bool(leaks.by_copy),
     )
 
 

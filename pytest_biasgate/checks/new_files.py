@@ -9,12 +9,13 @@ import msgspec
 
 from pytest_biasgate.checks.changes.batch import Sides, Suspicion
 from pytest_biasgate.checks.changes.by_probes import probed
-from pytest_biasgate.checks.changes.by_traces import TRACE_VIEWS, brought_traces, traced
+from pytest_biasgate.checks.changes.by_traces import brought_traces, traced
 from pytest_biasgate.checks.changes.copies import copy_findings, doubtful_copies, new_copies
 from pytest_biasgate.checks.changes.pictures import sheets_of
 from pytest_biasgate.checks.changes.summary import as_details, what_changed, what_was_not_tested
 from pytest_biasgate.checks.check import NEWS, Check, Columns
 from pytest_biasgate.checks.selection import TRACES, alpha_of_each, configured_probes, selected
+from pytest_biasgate.checks.trace_gaps import TRACE_VIEWS
 from pytest_biasgate.evidence.evidence import Evidence
 from pytest_biasgate.evidence.grouping import copies_and_groups
 from pytest_biasgate.probes.catalogue import Catalogue
@@ -30,7 +31,9 @@ class NewFilesCheck(Check):
 
     def __init__(self, probes: Sequence[Probe], alpha: float, *, uses_traces: bool) -> None:
         self._probes, self._alpha, self._uses_traces = probes, alpha, uses_traces
-        self.batch_views = [view for probe in probes for view in probe.views] + (TRACE_VIEWS if uses_traces else [])
+        self.batch_views = [view for probe in probes for view in probe.views] + (
+            list(TRACE_VIEWS) if uses_traces else []
+        )
 
     @property
     def key(self) -> object:

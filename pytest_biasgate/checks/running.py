@@ -45,10 +45,11 @@ def _held_to_its_limit(result: Result) -> Result:
 
 
 def _worth_showing(results: Sequence[Result]) -> list[str]:
-    """The failing results that explain most, one of those that see the same thing."""
+    """The failing results that explain most, one of those that see the same thing. And any change."""
     failing = [result for result in results if result.verdict == "biased"]
     failing.sort(key=lambda result: min(f.precedence for f in result.findings if f.verdict == "biased"))
     by_sight: dict[str, str] = {}
     for result in failing:
         by_sight.setdefault(result.sees or result.name, result.name)
-    return list(by_sight.values())[:_MOST_ILLUSTRATED]
+    changes = [result.name for result in results if result.change]
+    return list(by_sight.values())[:_MOST_ILLUSTRATED] + changes

@@ -3,46 +3,35 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
 from pytest_biasgate.checks.causes import CAUSES, cues_of
 from pytest_biasgate.checks.check import BY_IMAGE, Check, Columns
 from pytest_biasgate.checks.selection import TRACES, alpha_of_each, selected
+from pytest_biasgate.checks.trace_gaps import TRACE_VIEWS, Tested, gap_limit, trace_gaps
 from pytest_biasgate.evidence.evidence import Evidence
 from pytest_biasgate.evidence.sheets import contact_sheet, whole_above_detail
 from pytest_biasgate.probes.catalogue import Catalogue
-from pytest_biasgate.probes.views import View
 from pytest_biasgate.results import Cue, Figure, Finding, Result, percent, some
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.dataset import Entry
-from pytest_biasgate.stats.shares import Gap, distances_from_the_rest, widest_gap
-from pytest_biasgate.traces.detectors import DETECTORS
-from pytest_biasgate.traces.trace import Detection
+from pytest_biasgate.stats.shares import distances_from_the_rest
 
-LIMIT = 0.15  # the gap in share that clean classes stay under
 _ABOUT_AS_WIDE = 0.6  # of the widest gap. Of such traces, the most particular explains the others
 _OF_THE_FILE = ("format", "size")  # neither value of these is the fault, so the odd classes out are blamed
 _SEEN_CLOSE_UP = ("noise", "sharpness", "compression")
 _EXAMPLES = 3
 
 
-class _Tested(NamedTuple):
-    view: View
-    detection: Detection
-    gap: Gap
-    fails: bool
-
-
 class TracesCheck(Check):
     name = TRACES
-    views = tuple(detector.view for detector in DETECTORS)
+    views = TRACE_VIEWS
 
     def __init__(self, settings: Settings, alpha: float) -> None:
-        threshold = settings.threshold_for([self.name])
-        # Guessing by a trace beats chance, between two classes, by half of its gap.
-        self._limit, self._alpha = LIMIT if threshold is None else 2 * threshold, alpha
+        self._limit, self._alpha = gap_limit(settings), alpha
 
     def run(self, evidence: Evidence) -> Result:
         by_name = self._tested(evidence)
@@ -96,8 +85,8 @@ class TracesCheck(Check):
         if not failing:
             return {}
         for tested in failing:
-            for row in np.flatnonzero(tested.detection.carried == 1).tolist():
-                names[evidence.entries[row].path].append(tested.detection.trace.name)
+            for entry in compress(evidence.entries, tested.detection.carried == 1):
+                names[entry.path].append(tested.detection.trace.name)
         for entries, features in evidence.other_files([tested.view for tested in failing]):
             for tested in failing:
                 for row in np.flatnonzero(
@@ -106,47 +95,33 @@ class TracesCheck(Check):
                     names[entries[row].path].append(tested.detection.trace.name)
         return {"traces": names}
 
-    def _tested(self, evidence: Evidence) -> dict[str, list[_Tested]]:
+    def _tested(self, evidence: Evidence) -> dict[str, list[Tested]]:
         """By trace. Several detections can stand for one, such as each common size; the most telling is first."""
-        found = [
-            (d.view, detection) for d in DETECTORS for detection in d.detect(evidence.values(d.view), evidence.design)
-        ]
         by_name = defaultdict(list)
-        for view, detection in found:
-            detection = _redacted(detection, evidence.settings)
-            gap = widest_gap(detection.carried, evidence.design, self._limit, self._alpha / len(found))
-            fails = gap.is_significant and gap.width > self._limit
-            by_name[detection.trace.name].append(_Tested(view, detection, gap, fails))
+        for tested in trace_gaps(evidence.features, evidence.entries, evidence.design, self._alpha):
+            by_name[tested.detection.trace.name].append(tested)
         for alike in by_name.values():
             alike.sort(key=lambda tested: (not tested.gap.is_significant, -tested.gap.width))
         return by_name
 
-    def _failing(self, result: Result, evidence: Evidence) -> list[_Tested]:
+    def _failing(self, result: Result, evidence: Evidence) -> list[Tested]:
         names = dict.fromkeys(finding.about for finding in result.findings)
         by_name = self._tested(evidence) if names else {}
         return [by_name[name][0] for name in names]
 
 
-def _redacted(detection: Detection, settings: Settings) -> Detection:
-    trace = detection.trace
-    if not trace.quoted:
-        return detection
-    predicate = trace.predicate.removesuffix(trace.quoted) + settings.shown(trace.quoted)
-    return detection._replace(trace=replace(trace, predicate=predicate))
-
-
-def _in_order(failing: Sequence[_Tested]) -> list[_Tested]:
+def _in_order(failing: Sequence[Tested]) -> list[Tested]:
     """One fault leaves several traces: a rotation fills the corners, and blurs a little."""
     widest = max((tested.gap.width for tested in failing), default=0)
 
-    def rank(tested: _Tested) -> tuple[int, float]:
+    def rank(tested: Tested) -> tuple[int, float]:
         is_close = tested.gap.width > _ABOUT_AS_WIDE * widest
         return -CAUSES[tested.detection.trace.cue].particularity if is_close else 0, -tested.gap.width
 
     return sorted(failing, key=rank)
 
 
-def _findings(tested: _Tested, rank: int, figures: Sequence[Figure], evidence: Evidence) -> Iterator[Finding]:
+def _findings(tested: Tested, rank: int, figures: Sequence[Figure], evidence: Evidence) -> Iterator[Finding]:
     """One for each class that is blamed, so that a baseline accepts no further class."""
     trace, gap, classes = tested.detection.trace, tested.gap, evidence.classes
     upper = gap.most.tolist()
@@ -174,11 +149,18 @@ def _findings(tested: _Tested, rank: int, figures: Sequence[Figure], evidence: E
     )
     for k in blamed:
         yield Finding(
-            "trace", message, classes[k], figure=figures[k], cues=(cue,), about=trace.name, precedence=(BY_IMAGE, rank)
+            "trace",
+            message,
+            classes[k],
+            figure=figures[k],
+            cues=(cue,),
+            about=trace.name,
+            is_listed=True,
+            precedence=(BY_IMAGE, rank),
         )
 
 
-def _figures(name: str, alike: Sequence[_Tested], classes: Sequence[str]) -> list[Figure]:
+def _figures(name: str, alike: Sequence[Tested], classes: Sequence[str]) -> list[Figure]:
     """How far each class lies from the rest. That holds whichever of a trace's detections and cuts comes out first."""
     distances = np.max([distances_from_the_rest(tested.gap.shares) for tested in alike], axis=0)
     # Two and a half standard errors of a share of one half, as for a probe.
@@ -189,24 +171,24 @@ def _figures(name: str, alike: Sequence[_Tested], classes: Sequence[str]) -> lis
     ]
 
 
-def _entries(tested: _Tested, evidence: Evidence, label: str, carried: int) -> list[Entry]:
+def _entries(tested: Tested, evidence: Evidence, label: str, carried: int) -> list[Entry]:
     is_wanted = (tested.detection.carried == carried) & (evidence.design.labels == evidence.classes.index(label))
-    return [evidence.entries[row] for row in np.flatnonzero(is_wanted).tolist()]
+    return list(compress(evidence.entries, is_wanted))
 
 
-def _measure(tested: _Tested) -> str:
+def _measure(tested: Tested) -> str:
     return f"the share that {tested.detection.trace.predicate}"
 
 
-def _shares(tested: _Tested, classes: Sequence[str]) -> Mapping[str, float]:
+def _shares(tested: Tested, classes: Sequence[str]) -> Mapping[str, float]:
     return dict(zip(classes, tested.gap.shares.tolist(), strict=True))
 
 
-def _seen_but_passing(widest: Sequence[_Tested]) -> list[_Tested]:
+def _seen_but_passing(widest: Sequence[Tested]) -> list[Tested]:
     return [tested for tested in widest if not tested.fails and tested.gap.shares.any()]
 
 
-def _row(tested: _Tested, classes: Sequence[str]) -> dict[str, Any]:
+def _row(tested: Tested, classes: Sequence[str]) -> dict[str, Any]:
     trace = tested.detection.trace
     return {
         "name": trace.name,
@@ -219,7 +201,7 @@ def _row(tested: _Tested, classes: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _not_looked_for(widest: Sequence[_Tested]) -> tuple[str, ...]:
+def _not_looked_for(widest: Sequence[Tested]) -> tuple[str, ...]:
     unseen = [t.detection.trace.name for t in widest if np.isnan(t.detection.carried).mean() > 0.9]
     return (f"These images are too small, flat or alike to show some traces: {', '.join(unseen)}.",) if unseen else ()
 

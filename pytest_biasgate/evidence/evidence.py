@@ -8,9 +8,7 @@ from pytest_biasgate.evidence.differences import Contrasted, find_differences, o
 from pytest_biasgate.evidence.grouping import thumbnails_of
 from pytest_biasgate.evidence.scenery import has_scenery
 from pytest_biasgate.features.extraction import Features
-from pytest_biasgate.features.records import MEASURES_VIEW, THUMBNAIL_VIEW
 from pytest_biasgate.images.picture import Header
-from pytest_biasgate.probes.regions import STROKES_VIEW
 from pytest_biasgate.probes.views import View
 from pytest_biasgate.results import Result
 from pytest_biasgate.sampling.sample import Sample
@@ -19,7 +17,6 @@ from pytest_biasgate.sources.dataset import Entry
 from pytest_biasgate.stats.folds import Design
 from pytest_biasgate.stats.held_out import HeldOut
 
-EVERY_RUN_VIEWS = (MEASURES_VIEW, THUMBNAIL_VIEW, STROKES_VIEW)
 _FILES_AT_ONCE = 8000
 
 

@@ -89,7 +89,7 @@ def _next_step(report: Report, on_page: bool) -> Iterator[tuple[str, str]]:
     if report.verdict == "biased":
         first = report.deciding("biased")[0]
         steps = [first.advice or (first.cues[0].fix if first.cues else "")]
-        if (first.kind == "trace" or first.is_listed) and not report.files:
+        if first.is_listed and not report.files:
             steps.append("To list the files, add --biasgate-report=csv:files.csv.")
         if not on_page:
             steps.append("To see the evidence, add --biasgate-report=html:bias.html.")

@@ -15,9 +15,9 @@ from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.dataset import Dataset, Entry
 from pytest_biasgate.sources.exclusion import matcher
 from pytest_biasgate.sources.file_names import IMAGE_SUFFIXES, folder_of, lineage, suffix_of
-from pytest_biasgate.sources.folders import _by_pattern, _layout
+from pytest_biasgate.sources.folders import layout_of, places_by_pattern
 from pytest_biasgate.sources.labels import spelling_key
-from pytest_biasgate.sources.loaders import _FOLDER_MANIFESTS
+from pytest_biasgate.sources.loaders import FOLDER_MANIFESTS
 from pytest_biasgate.sources.manifests import load_manifests
 
 
@@ -82,7 +82,7 @@ def _tables(dataset: Dataset, root: Path) -> list[str]:
     if dataset.source and dataset.source.is_file():
         return [dataset.source.name]
     folders = {above for folder in {folder_of(entry.path) for entry in dataset.entries} for above in lineage(folder)}
-    candidates = (posixpath.join(folder, name) for folder in ("", *sorted(folders)) for name in _FOLDER_MANIFESTS)
+    candidates = (posixpath.join(folder, name) for folder in ("", *sorted(folders)) for name in FOLDER_MANIFESTS)
     return [table for table in candidates if (root / table).is_file()]
 
 
@@ -99,10 +99,10 @@ def _listed(tables: Mapping[str, bytes | None], settings: Settings) -> Sequence[
 def _placed(files: Sequence[str], dataset: Dataset, past: Past, settings: Settings) -> Sequence[Entry] | None:
     """None if the labels do not come from the paths, as with some of a plugin's loaders."""
     if settings.label:
-        place = _by_pattern(settings)
+        place = places_by_pattern(settings)
         places = {path: place(path) for path in files}
     else:
-        layout = functools.cache(_layout(set(map(folder_of, files)), settings))
+        layout = functools.cache(layout_of(set(map(folder_of, files)), settings))
         places = {path: layout(folder_of(path)) for path in files}
     witnesses = {entry.label: entry.path for entry in dataset.entries if entry.path in past.unchanged}
     if any(spelling_key(places[path][0]) != spelling_key(label) for label, path in witnesses.items()):

@@ -40,12 +40,12 @@ def load_folder(root: Path, listing: Listing, settings: Settings) -> Dataset:
 
     placed = []
     if settings.label:
-        place, reason = _by_pattern(settings), MISSED_BY_LABEL
+        place, reason = places_by_pattern(settings), MISSED_BY_LABEL
         for entry in kept.entries:
             label, split = place(entry.path)
             placed.append(Entry(entry.path, label, None, split))
     else:
-        layout = functools.cache(_layout(by_folder, settings))
+        layout = functools.cache(layout_of(by_folder, settings))
         place, reason = (lambda path: layout(folder_of(path))), NO_CLASS_FOLDER
         for folder, paths in by_folder.items():
             label, split = layout(folder)
@@ -76,7 +76,7 @@ def _empty_folders(
     return tuple(f"The folder {settings.shown(name)!r} holds no images, and is not a class." for name in empty)
 
 
-def _by_pattern(settings: Settings) -> Place:
+def places_by_pattern(settings: Settings) -> Place:
     capture = capturing("label", settings)
 
     @functools.cache
@@ -91,7 +91,7 @@ def _by_pattern(settings: Settings) -> Place:
     return place
 
 
-def _layout(folders: Iterable[str], settings: Settings) -> Layout:
+def layout_of(folders: Iterable[str], settings: Settings) -> Layout:
     """Work out from the folders that hold images how a folder gives its class and split."""
     below: dict[str, set[str]] = defaultdict(set)
     for folder in filter(None, folders):

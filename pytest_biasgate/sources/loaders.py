@@ -20,8 +20,8 @@ from pytest_biasgate.sources.objects import load_object
 from pytest_biasgate.sources.parquet import embedded_column, load_embedded
 from pytest_biasgate.sources.reasons import IN_ANOTHER_COLUMN, NOT_PULLED, UNLISTED
 
-_FOLDER_MANIFESTS = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
-_TABLE_ENDINGS = (".parquet", *_FOLDER_MANIFESTS)
+FOLDER_MANIFESTS = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+_TABLE_ENDINGS = (".parquet", *FOLDER_MANIFESTS)
 
 
 def pytest_biasgate_load_dataset(source: object, settings: Settings) -> Dataset:
@@ -43,7 +43,7 @@ def _tables_in(listing: Listing, settings: Settings) -> list[str]:
     unusable = [file.path.removesuffix(STUB) for file in listing.unusable if not is_excluded(file.path, "")]
     named_like_tables = {path for path in listing.files + unusable if path.endswith(_TABLE_ENDINGS)}
     tables = sorted(path for path in named_like_tables if not is_excluded(path, ""))
-    if manifests := [path for path in tables if posixpath.basename(path) in _FOLDER_MANIFESTS]:
+    if manifests := [path for path in tables if posixpath.basename(path) in FOLDER_MANIFESTS]:
         return manifests
     shards = [path for path in tables if path.endswith(".parquet")]
     return shards if shards and not any(map(claims_to_be_image, listing.files)) else []

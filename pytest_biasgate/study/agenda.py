@@ -43,7 +43,7 @@ class Agenda:
             return None
         return self.contrasted, self.grid_engine and ("grid", self.grid_engine.key(settings)), self.wants_maps
 
-    def added_to(self, report: Report, evidence: Evidence, alpha: float) -> Report:
+    def with_study(self, report: Report, evidence: Evidence, alpha: float) -> Report:
         return replace(
             report,
             contrasts=self._contrasts(evidence),

@@ -1,59 +1,27 @@
 """Do more of a class's new files carry some trace than of its older ones? This sees a batch that is only partly bad."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import compress
-from typing import NamedTuple
 
-import numpy as np
-
-from pytest_biasgate.arrays import Array
 from pytest_biasgate.checks.causes import leading
 from pytest_biasgate.checks.changes.batch import Sides, Suspicion, comparable_sides
 from pytest_biasgate.checks.selection import TRACES
-from pytest_biasgate.checks.traces import LIMIT
+from pytest_biasgate.checks.trace_gaps import Tested, trace_gaps
 from pytest_biasgate.evidence.evidence import Evidence
-from pytest_biasgate.features.extraction import Features
-from pytest_biasgate.probes.views import View
 from pytest_biasgate.results import Batch, Cue, Difference, percent
-from pytest_biasgate.sources.dataset import Entry
 from pytest_biasgate.stats.folds import Design
-from pytest_biasgate.stats.shares import Gap, widest_gap
-from pytest_biasgate.traces.detectors import DETECTORS
-from pytest_biasgate.traces.trace import Detection
 
-TRACE_VIEWS = [detector.view for detector in DETECTORS]
 _OLD, _NEW = 0, 1
 _LEAST_CARRIERS = 2  # one can be a detector's slip
 
 
-class Brought(NamedTuple):
-    """A trace that a class's new files carry more often than its older ones."""
-
-    view: View
-    detection: Detection
-    gap: Gap
-    limit: float
-
-    def is_in(self, entries: Sequence[Entry], features: Features) -> Array:
-        return np.asarray(self.detection.in_others(features.column(self.view, entries)) == 1)
-
-
-def brought_traces(label: str, sides: Sides, design: Design, evidence: Evidence, alpha: float) -> Iterator[Brought]:
-    """Those that some other class lacks."""
-    threshold = evidence.settings.threshold_for([TRACES])
-    limit = LIMIT if threshold is None else 2 * threshold
-    found = [
-        (view, detection)
-        for view, detect in DETECTORS
-        for detection in detect(evidence.features.column(view, sides.entries), design)
-    ]
+def brought_traces(label: str, sides: Sides, design: Design, evidence: Evidence, alpha: float) -> Iterator[Tested]:
+    """Those that a class's new files carry more often than its older ones, and that some other class lacks."""
     others = [other for other in evidence.sample.changes if other != label]
-    for view, detection in found:
-        gap = widest_gap(detection.carried, design, limit, alpha / len(found))
-        if gap.is_significant and gap.width > limit and _NEW in gap.most:
-            brought = Brought(view, detection, gap, limit)
-            if not all(_has_the_like(other, label, brought, evidence) for other in others):
-                yield brought
+    for tested in trace_gaps(evidence.features, sides.entries, design, alpha):
+        is_brought = tested.fails and _NEW in tested.gap.most
+        if is_brought and not all(_has_the_like(other, label, tested, evidence) for other in others):
+            yield tested
 
 
 def traced(label: str, sides: Sides, design: Design, evidence: Evidence, alpha: float) -> Suspicion | None:
@@ -75,7 +43,7 @@ def traced(label: str, sides: Sides, design: Design, evidence: Evidence, alpha: 
     )
 
 
-def _leak(label: str, sides: Sides, brought: Brought) -> Difference:
+def _leak(label: str, sides: Sides, brought: Tested) -> Difference:
     trace, (older, new) = brought.detection.trace, map(percent, brought.gap.shares)
     return Difference(
         subject=label,
@@ -90,7 +58,7 @@ def _leak(label: str, sides: Sides, brought: Brought) -> Difference:
     )
 
 
-def _has_the_like(other: str, label: str, brought: Brought, evidence: Evidence) -> bool:
+def _has_the_like(other: str, label: str, brought: Tested, evidence: Evidence) -> bool:
     """Whether another class got such files too, or has been as full of them all along."""
     changes, features, gap = evidence.sample.changes, evidence.features, brought.gap
     whole = [entry for entry in evidence.entries if entry.label == other]
