@@ -133,7 +133,8 @@ class Report:
             cues.setdefault(cue.name, cue)
         first = findings[0]
         blamed = first.cues[0].classes if first.cues else ()
-        classes = dict.fromkeys([first.subject, *blamed, *(finding.subject for finding in findings)])
+        alike = (finding.subject for finding in findings if _first_cue(finding) == _first_cue(first))
+        classes = dict.fromkeys([first.subject, *blamed, *alike])
         kind: Kind = min((finding.cause for finding in findings), key=get_args(Kind).index)
         return Diagnosis(kind, tuple(filter(None, classes)), tuple(cues.values()))
 
@@ -169,6 +170,10 @@ class Report:
 
 def _ranked(findings: Iterable[Finding], verdict: Verdict) -> list[Finding]:
     return sorted((finding for finding in findings if finding.verdict == verdict), key=lambda f: f.precedence)
+
+
+def _first_cue(finding: Finding) -> str:
+    return finding.cues[0].name if finding.cues else ""
 
 
 def _without_paths(value: Any, is_path: bool) -> Any:

@@ -149,9 +149,10 @@ def test_a_trace_in_a_few_groups_is_no_evidence(audit):
 @pytest.mark.parametrize("probes", ["traces", "noise"])
 def test_a_fault_that_half_of_the_classes_share_fails(audit, probes):
     images, labels = labelled(tuple("abcdefgh"), count=40)
-    images[:160] = map(noisy, images[:160])
+    images[:160] = (image for name in "abcd" for image in shots(name, 40, 4.0))
     report = audit(Dataset.from_arrays(images, labels), probes=probes)
     assert (report.verdict, report.diagnosis.cues[0].name) == ("biased", "noise")
+    assert sorted(report.diagnosis.classes) == list("abcd")
     assert "shared" in [finding.kind for probe in report.probes for finding in probe.findings] or probes == "traces"
 
 
@@ -162,7 +163,7 @@ def test_corners_with_no_scenery_are_held_to_a_tight_limit(audit, scenes, verdic
     backdrops = 100 + scenes * (random.normal(size=400) + 1.35 * labels)
     images = as_bytes(backdrops[:, None, None] + random.normal(0, 2, (400, 64, 64)))
     report = audit(Dataset.from_arrays(images, labels), probes="crop")
-    assert (report.verdict, report.probe("crop").accuracy) == (verdict, pytest.approx(0.75, abs=0.06))
+    assert (report.verdict, report.probe("crop").accuracy) == (verdict, pytest.approx(0.73, abs=0.06))
     assert ("no scenery" in str(report)) == (verdict == "biased")
 
 

@@ -4,11 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from pytest_biasgate.checks.causes import CAUSES, credible, cues_of
 from pytest_biasgate.checks.check import ON_AVERAGE
+from pytest_biasgate.evidence.differences import find_differences
 from pytest_biasgate.evidence.evidence import Evidence
 from pytest_biasgate.probes.views import Region
-from pytest_biasgate.results import ClassResult, Cue, Difference, Figure, Finding, ProbeResult
+from pytest_biasgate.results import ClassResult, Cue, Difference, Figure, Finding, ProbeResult, some
 
 _SURELY_CAPTURE = 0.9
 _VARY_THE_SCENES = (
@@ -35,6 +38,8 @@ def explained(result: ProbeResult, region: Region, evidence: Evidence) -> tuple[
         if finding.verdict != "biased":  # the tightest limit needs most data
             return replace(finding, lead=f"No verdict from {result.name}", precedence=(ON_AVERAGE, result.limit or 0))
         excess = figure.value - ((own or result).limit or 0)
+        if finding.kind == "shared":
+            return _with_shared_cause(finding, result, region, evidence)
         return _with_cause(finding, result, region, differences[finding.subject], excess, evidence.has_scenery)
 
     return tuple(map(explain, result.findings))
@@ -56,6 +61,18 @@ def _overall_figure(result: ProbeResult) -> Figure:
 def _class_figure(result: ProbeResult, own: ClassResult) -> Figure:
     is_unsettled = result.verdict == "inconclusive"
     return Figure(f"{result.name} on class {own.name}", own.accuracy, own.tolerance, inconclusive=is_unsettled)
+
+
+def _with_shared_cause(finding: Finding, result: ProbeResult, region: Region, evidence: Evidence) -> Finding:
+    """The two sets are compared as two classes. One class against the rest would be against some of its own kind."""
+    one = finding.cues[0].classes
+    sets = {some(side): side for side in (tuple(name for name in evidence.classes if name not in one), one)}
+    sides = np.isin(np.array(evidence.classes)[evidence.design.labels], one).astype(int)
+    found = find_differences(evidence.observations, replace(evidence.design, labels=sides), list(sets))
+    differences = credible([difference for difference, *_ in found])
+    finding = _with_cause(finding, result, region, differences, 0, evidence.has_scenery)
+    cues = (replace(cue, classes=sets[cue.classes[0]] if cue.classes else one) for cue in finding.cues)
+    return replace(finding, cues=tuple(cues))
 
 
 def _with_cause(

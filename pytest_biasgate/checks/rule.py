@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.results import ClassResult, Finding, ProbeResult, percent, some
+from pytest_biasgate.results import ClassResult, Cue, Finding, ProbeResult, percent, some
 from pytest_biasgate.stats import statistics
 from pytest_biasgate.stats.class_sets import best_cut
 from pytest_biasgate.stats.folds import groups_per_class
@@ -96,10 +96,13 @@ def _shared_by_classes(views: Sequence[HeldOut], classes: Sequence[str], standar
         return
     cuts = [cut for cut in map(best_cut, views) if cut and cut.p_value < standard.alpha / len(views)]
     if cut := max(cuts, key=lambda cut: cut.separation, default=None):
-        accuracy, names = float(statistics.two_class_accuracy(cut.separation)), some([classes[k] for k in cut.classes])
+        accuracy, names = float(statistics.two_class_accuracy(cut.separation)), tuple(classes[k] for k in cut.classes)
         if accuracy > limit:
             figures = f"{accuracy:.0%} accuracy, over the limit of {limit:.0%}"
-            yield Finding("shared", f"{names} together are told from the other classes with {figures}")
+            blame = Cue("", "", classes=names)  # the cause is filled in later
+            yield Finding(
+                "shared", f"{some(names)} together are told from the other classes with {figures}", cues=(blame,)
+            )
 
 
 def _needed(best: HeldOut, shortfall: float) -> str:

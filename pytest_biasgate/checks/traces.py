@@ -13,16 +13,18 @@ from pytest_biasgate.checks.check import BY_IMAGE, Check, Columns
 from pytest_biasgate.checks.selection import TRACES, alpha_of_each, selected
 from pytest_biasgate.checks.trace_gaps import TRACE_VIEWS, Tested, gap_limit, trace_gaps
 from pytest_biasgate.evidence.evidence import Evidence
-from pytest_biasgate.evidence.sheets import contact_sheet, whole_above_detail
+from pytest_biasgate.evidence.sheets import (
+    cue_sheet,
+)
 from pytest_biasgate.probes.catalogue import Catalogue
-from pytest_biasgate.results import Cue, Figure, Finding, Result, percent, some
+from pytest_biasgate.results import Cue, Figure, Finding, Result, Sheet, some
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.dataset import Entry
 from pytest_biasgate.stats.shares import distances_from_the_rest
 
 _ABOUT_AS_WIDE = 0.6  # of the widest gap. Of such traces, the most particular explains the others
 _OF_THE_FILE = ("format", "size")  # neither value of these is the fault, so the odd classes out are blamed
-_SEEN_CLOSE_UP = ("noise", "sharpness", "compression")
+_NEED_DETAIL = ("noise", "sharpness", "mark", "border")  # the others go unanswered only where they cannot exist
 _EXAMPLES = 3
 
 
@@ -59,21 +61,9 @@ class TracesCheck(Check):
 
     def illustrate(self, result: Result, evidence: Evidence) -> Result:
         failing = self._failing(result, evidence)
-        sheets = []
-        for tested in failing[:2]:
-            trace, blamed = tested.detection.trace, evidence.classes[tested.gap.most[0]]
-            other = evidence.classes[int(tested.gap.shares.argmin())]
-            rows = {
-                f"{blamed}, affected": _entries(tested, evidence, blamed, carried=1),
-                f"{blamed}, not affected": _entries(tested, evidence, blamed, carried=0),
-                f"{other}, not affected": _entries(tested, evidence, other, carried=0),
-            }
-            caption = f"An affected image {trace.predicate}."
-            if trace.cue in _SEEN_CLOSE_UP:
-                caption += " Under each is a piece of it, enlarged."
-                sheets.append(contact_sheet(evidence, trace.name, caption, rows, whole_above_detail))
-            else:
-                sheets.append(contact_sheet(evidence, trace.name, caption, rows))
+        # A second trace is shown only if other images carry it.
+        others = [tested for tested in failing[1:] if not _are_carried_alike(failing[0], tested)]
+        sheets = [_sheet(tested, evidence) for tested in (failing[0], *others[:1])]
         spreads = {
             _measure(tested): {name: (share,) for name, share in _shares(tested, evidence.classes).items()}
             for tested in failing
@@ -89,10 +79,8 @@ class TracesCheck(Check):
                 names[entry.path].append(tested.detection.trace.name)
         for entries, features in evidence.other_files([tested.view for tested in failing]):
             for tested in failing:
-                for row in np.flatnonzero(
-                    tested.detection.in_others(features.column(tested.view, entries)) == 1
-                ).tolist():
-                    names[entries[row].path].append(tested.detection.trace.name)
+                for entry in compress(entries, tested.is_in(entries, features)):
+                    names[entry.path].append(tested.detection.trace.name)
         return {"traces": names}
 
     def _tested(self, evidence: Evidence) -> dict[str, list[Tested]]:
@@ -127,17 +115,13 @@ def _findings(tested: Tested, rank: int, figures: Sequence[Figure], evidence: Ev
     upper = gap.most.tolist()
     lower = sorted(set(range(len(classes))) - set(upper), key=lambda k: gap.shares[k])
     blamed = lower if trace.cue in _OF_THE_FILE and len(lower) < len(upper) else upper
-    carriers, others = (some([classes[k] for k in side], 2) for side in (upper, lower))
-    if len(lower) > 3:
-        others = "the other classes"
-    upper_share, lower_share = (f"{gap.shares[side].mean():.0%}" for side in (upper, lower))
-    message = f"{upper_share} of {carriers} {trace.predicate}, and {lower_share} of {others}"
+    message = _sentence(tested, upper, lower, classes)
 
     first = classes[blamed[0]]
     measured = [found for found, *_ in evidence.differences if (found.subject, found.cue) == (first, trace.cue)]
     plain_figures = [cue.figures[0] for cue in cues_of(measured)]
-    shares = f"{first}: {trace.name} in {percent(gap.shares[blamed[0]])}, other classes "
-    shares += percent(np.delete(gap.shares, blamed).mean())
+    own, rest = gap.shares[blamed[0]], np.delete(gap.shares, blamed).mean()
+    shares = f"{first}: {own:.0%} {trace.predicate}, other classes {rest:.0%}"
     examples = _entries(tested, evidence, first, carried=int(blamed is upper))[:_EXAMPLES]
     cue = Cue(
         name=trace.cue,
@@ -160,6 +144,16 @@ def _findings(tested: Tested, rank: int, figures: Sequence[Figure], evidence: Ev
         )
 
 
+def _sentence(tested: Tested, upper: list[int], lower: list[int], classes: Sequence[str]) -> str:
+    shares = tested.gap.shares
+    if shares[lower].mean() - shares[lower[0]] > tested.limit:  # an average would hide the class that has least
+        lower = lower[:1]
+    carriers = some([classes[k] for k in upper], 2)
+    others = some([classes[k] for k in lower], 2) if len(lower) <= 3 else "the other classes"
+    predicate = tested.detection.trace.predicate
+    return f"{shares[upper].mean():.0%} of {carriers} {predicate}, and {shares[lower].mean():.0%} of {others}"
+
+
 def _figures(name: str, alike: Sequence[Tested], classes: Sequence[str]) -> list[Figure]:
     """How far each class lies from the rest. That holds whichever of a trace's detections and cuts comes out first."""
     distances = np.max([distances_from_the_rest(tested.gap.shares) for tested in alike], axis=0)
@@ -169,6 +163,22 @@ def _figures(name: str, alike: Sequence[Tested], classes: Sequence[str]) -> list
         Figure(f"the trace {name} in class {label}", distance, tolerance)
         for label, distance, tolerance in zip(classes, distances.tolist(), tolerances.tolist(), strict=True)
     ]
+
+
+def _sheet(tested: Tested, evidence: Evidence) -> Sheet:
+    trace, blamed = tested.detection.trace, evidence.classes[tested.gap.most[0]]
+    other = evidence.classes[int(tested.gap.shares.argmin())]
+    rows = {
+        f"{blamed}, affected": _entries(tested, evidence, blamed, carried=1),
+        f"{blamed}, not affected": _entries(tested, evidence, blamed, carried=0),
+        f"{other}, not affected": _entries(tested, evidence, other, carried=0),
+    }
+    return cue_sheet(evidence, trace.name, f"An affected image {trace.predicate}.", rows, trace.cue)
+
+
+def _are_carried_alike(first: Tested, second: Tested) -> bool:
+    ones, others = first.detection.carried == 1, second.detection.carried == 1
+    return bool((ones & others).sum() > 0.8 * (ones | others).sum())
 
 
 def _entries(tested: Tested, evidence: Evidence, label: str, carried: int) -> list[Entry]:
@@ -202,8 +212,10 @@ def _row(tested: Tested, classes: Sequence[str]) -> dict[str, Any]:
 
 
 def _not_looked_for(widest: Sequence[Tested]) -> tuple[str, ...]:
-    unseen = [t.detection.trace.name for t in widest if np.isnan(t.detection.carried).mean() > 0.9]
-    return (f"These images are too small, flat or alike to show some traces: {', '.join(unseen)}.",) if unseen else ()
+    traces = [tested.detection.trace for tested in widest if np.isnan(tested.detection.carried).mean() > 0.9]
+    if unseen := [trace.name for trace in traces if trace.cue in _NEED_DETAIL]:
+        return (f"These images are too small, flat or alike to show some traces: {', '.join(unseen)}.",)
+    return ()
 
 
 def pytest_biasgate_checks(settings: Settings, catalogue: Catalogue) -> list[Check]:

@@ -7,13 +7,12 @@ from collections.abc import Iterator, Sequence
 from pytest_biasgate.checks.changes.batch import Sides
 from pytest_biasgate.checks.changes.copies import NewCopies
 from pytest_biasgate.evidence.evidence import Evidence
-from pytest_biasgate.evidence.sheets import ACROSS, contact_sheet, whole_above_detail, whole_image
+from pytest_biasgate.evidence.sheets import ACROSS, contact_sheet, cue_sheet
 from pytest_biasgate.features.records import THUMBNAIL_VIEW
 from pytest_biasgate.results import Result, Sheet
 from pytest_biasgate.sources.dataset import Entry
 
 _MOST_CLASSES = 3
-_SEEN_FROM_AFAR = ("mark", "border", "colour", "brightness", "vignette")
 
 
 def sheets_of(result: Result, copies: NewCopies, evidence: Evidence) -> Iterator[Sheet]:
@@ -38,11 +37,8 @@ def _batches(result: Result, evidence: Evidence) -> Iterator[Sheet]:
             "other new" if blamed else "new": [entry for entry in sides.new if entry.path not in blamed],
             "older": sides.old,
         }
-        caption, tile = "New files above older ones.", whole_image
-        if cue and cue.name not in _SEEN_FROM_AFAR:
-            caption, tile = f"{caption} Under each is a piece of it, enlarged.", whole_above_detail
         if sides.new:
-            yield contact_sheet(evidence, f"New in {label}", caption, rows, tile)
+            yield cue_sheet(evidence, f"New in {label}", "New files above older ones.", rows, cue.name if cue else "")
 
 
 def _relabelled(evidence: Evidence) -> Iterator[Sheet]:
