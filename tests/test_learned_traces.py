@@ -11,9 +11,10 @@ from scenes import as_bytes, encoded, labelled, recompressed, shots
 
 from pytest_biasgate.images.decoding import decode
 from pytest_biasgate.images.picture import as_picture
-from pytest_biasgate.stats.folds import cross_validation
+from pytest_biasgate.stats.folds import Design, cross_validation
 from pytest_biasgate.traces import network, twins
 from pytest_biasgate.traces.learned import LEARNED, TRACES
+from pytest_biasgate.traces.texture import GRAIN
 
 LIMIT = 0.15
 COUNT, AFFECTED = 80, 20
@@ -178,3 +179,15 @@ def test_a_twin_differs_keeps_its_form_and_follows_its_seed(change, is_grey, see
     assert np.array_equal(twin, again)
     assert np.array_equal(image, original)
     assert not np.array_equal(twin, image)
+
+
+def test_one_treatment_that_scenes_name_differently_opens_no_gap():
+    names = [trace.name for trace in TRACES]
+    labels, odds = np.repeat([0, 1], 100), np.full((200, 2 * len(names) + len(GRAIN)), -8, np.float32)
+    looks_sharpened = np.arange(200) % 100 < np.where(labels, 55, 20)
+    for name, rows in (("sharpened", looks_sharpened), ("aliased", ~looks_sharpened)):
+        odds[rows, names.index(name)] = odds[rows, len(names) + names.index(name)] = 8
+    found = LEARNED.detect(odds, Design(labels, np.arange(200), labels * 0))
+    assert {detection.trace.name: detection.carried.mean() for detection in found if detection.carried.any()} == {
+        "aliased": 1
+    }

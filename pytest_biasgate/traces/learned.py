@@ -10,6 +10,7 @@ from pytest_biasgate.images.picture import Picture
 from pytest_biasgate.probes.views import View
 from pytest_biasgate.stats.folds import Design
 from pytest_biasgate.traces import network
+from pytest_biasgate.traces.rules import class_shares, may_be_the_scenes
 from pytest_biasgate.traces.second_source import second_source
 from pytest_biasgate.traces.texture import GRAIN, readings
 from pytest_biasgate.traces.trace import Detection, Detector, Trace
@@ -32,6 +33,14 @@ TRACES = (
 
 # The traces of one group are rivals: an image carries at most one of them. Numbers are places in TRACES.
 _RIVALS = (np.arange(len(network.TREATMENTS)), np.array([network.OUTPUTS.index("compressed")]))
+_LOOK_ALIKES = (
+    ("noisy",),
+    ("striped",),
+    ("upscaled", "blurred", "denoised"),
+    ("sharpened", "aliased", "processed"),
+    ("compressed",),
+)
+_IN_ALL = 0.1  # the share from which every class is said to show a trace
 _DOUBT = 1.0  # taken off each log odds, since real scenes are less like the twins than those are like each other
 _SURE = 0.5  # the chance above which an image carries a trace
 _CLEAR = 0.25  # and below which it does not
@@ -106,9 +115,34 @@ def _named(sample: Array) -> Iterator[Detection]:
             yield Detection(TRACES[place], rule(sample), rule)
 
 
-def _detect(sample: Array, _: Design) -> list[Detection]:
-    named = list(_named(sample))
-    return [*named, second_source(sample, 2 * len(TRACES) + np.arange(len(GRAIN)), named)]
+def _is_in_all(carried: Array, design: Design) -> bool:
+    shares = class_shares(carried, design.labels)
+    return bool(shares.size and shares.min() > _IN_ALL)
+
+
+def _pooled(detections: dict[str, Detection], look_alikes: tuple[str, ...], design: Design) -> list[Detection]:
+    """If every class has one treatment, the scene decides which of its look-alikes names it. They then count as one."""
+    members = [detections[name] for name in look_alikes]
+    common = [member for member in members if _is_in_all(member.carried, design)]
+    if len(common) < 2:
+        return members
+
+    def in_others(measurements: Array) -> Array:
+        return np.asarray(np.sum([member.in_others(measurements) for member in common], axis=0).clip(max=1))
+
+    together = np.sum([member.carried for member in common], axis=0).clip(max=1)
+    commonest = max(common, key=lambda member: np.nansum(member.carried))
+    others = [member for member in members if all(member is not one for one in common)]
+    return [Detection(commonest.trace, together, in_others), *others]
+
+
+def _detect(sample: Array, design: Design) -> list[Detection]:
+    by_name = {detection.trace.name: detection for detection in _named(sample)}
+    named = [detection for family in _LOOK_ALIKES for detection in _pooled(by_name, family, design)]
+    unnamed = second_source(sample, 2 * len(TRACES) + np.arange(len(GRAIN)), named)
+    # Noise and JPEG's blocks show in any scene; what was done to sharpness shows only where there are edges.
+    sure = [one for one in named if one.trace.cue != "sharpness" or not may_be_the_scenes(one.carried, design.labels)]
+    return [*sure, unnamed]
 
 
 LEARNED = Detector(View("texture", _measure, "trees"), _detect)

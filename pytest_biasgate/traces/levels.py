@@ -132,9 +132,10 @@ def _colour(picture: Picture) -> dict[Trace, float]:
     weights = np.minimum(counts[is_filled], counts.mean())
     if means(red**2 + blue**2 == 0) @ weights > 0.75 * weights.sum():  # coloured text may lie on top
         return {GREY: True, TINTED: False}
-    if is_filled.sum() < 19:  # a dull scene has one colour for each lightness anyway
+    if is_filled.sum() < 18:  # a dull scene has one colour for each lightness anyway
         return {GREY: False}
-    scatter = np.sqrt(np.abs(strength - means(red) ** 2 - means(blue) ** 2)).max()
+    # Not the widest scatter: a JPEG save smears colour into the lightest and darkest bands.
+    scatter = np.percentile(np.sqrt(np.abs(strength - means(red) ** 2 - means(blue) ** 2)), 75)
     return {GREY: False, TINTED: scatter < min(1 + 0.1 * math.sqrt(strength.mean()), 3)}
 
 

@@ -19,7 +19,7 @@ from pytest_biasgate.probes.views import SMALL_IMAGE, View
 from pytest_biasgate.stats.folds import Design
 from pytest_biasgate.traces.ink import LEAST_SIDE
 from pytest_biasgate.traces.ink_map import SIDE, SLACK, ink_map, maps_of, shorter_sides, thumbnails_of
-from pytest_biasgate.traces.rules import is_in_every_class
+from pytest_biasgate.traces.rules import may_be_the_scenes
 from pytest_biasgate.traces.trace import Detection, Detector, Trace
 
 _ADVICE = "Use originals without it, or crop that part from every class alike, on disk or with roi."
@@ -276,7 +276,7 @@ def _detect(rows: Array, design: Design) -> Iterator[Detection]:
         if overlay := sample.overlay(*shape):
             carried = np.full(len(rows), np.nan)
             carried[applies] = overlay.in_maps(maps)
-            if not is_in_every_class(carried, design.labels):
+            if not may_be_the_scenes(carried, design.labels):
                 yield Detection(overlay.trace, carried, overlay.in_rows)
 
 

@@ -28,14 +28,14 @@ def class_shares(carried: Array, labels: Array) -> Array:
     return np.asarray(np.bincount(labels[known], carried[known])[sizes > 0] / sizes[sizes > 0])
 
 
-def is_in_every_class(carried: Array, labels: Array) -> bool:
-    """Whether all classes may carry the trace alike, and only show it differently.
+def may_be_the_scenes(carried: Array, labels: Array) -> bool:
+    """Whether there is a gap that all classes would show too if they carried the trace alike.
 
-    White text hides in a white sky, and black corners in the night. So the hardest class may show little over half
-    of what the easiest does.
+    White text hides in a white sky, and sharpening in a haze. So the hardest class may show little over half of what
+    the easiest does.
     """
     shares = class_shares(carried, labels)
-    return bool(shares.size and shares.min() > max(0.2, 0.55 * shares.max()))
+    return bool(shares.size and np.ptp(shares) > 0.1 and shares.min() > max(0.2, 0.55 * shares.max()))
 
 
 def by_answers(
@@ -45,7 +45,7 @@ def by_answers(
 
     def detect(rows: Array, design: Design) -> Iterator[Detection]:
         for column, trace in enumerate(traces):
-            if trace in never_hidden or not is_in_every_class(rows[:, column], design.labels):
+            if trace in never_hidden or not may_be_the_scenes(rows[:, column], design.labels):
                 yield by_rule(trace, partial(np.take, indices=column, axis=1), rows)
 
     return Detector(View(name, cut, "trees"), detect)

@@ -17,6 +17,7 @@ SECOND_SOURCE = Trace(
 _LEAST_SEPARATION = 5  # standard deviations of the wider mode. One bell curve, cut in two, gives under 3
 _LEAST_STEP = 0.7  # in log energy: grain that is about 40% stronger
 _FEWEST_IN_A_MODE = 10
+_MOST_SPREAD = 0.7  # of one source's grain, in log energy. Forests and skies make two modes too, but wide ones
 _EXPLAINED = 0.7  # the gap between the modes, in the share with a named trace, that makes them one finding
 
 
@@ -40,7 +41,8 @@ def _splits(sample: Array, columns: Array) -> Iterator[_Split]:
         # Otsu's cut: the one with the most variance between its sides.
         between = np.cumsum(values - values.mean())[below - 1] ** 2 / (below * (len(values) - below))
         low, high = np.split(values, [below[between.argmax()]])
-        if (step := high.mean() - low.mean()) > _LEAST_STEP:
+        step = high.mean() - low.mean()
+        if step > _LEAST_STEP and min(low.std(), high.std()) < _MOST_SPREAD:
             separation = step / max(low.std(), high.std(), 1e-6)
             yield _Split(column, (low[-1] + high[0]) / 2, 1 if len(high) <= len(low) else -1, separation)
 
