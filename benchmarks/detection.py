@@ -15,6 +15,7 @@ def main() -> None:
     parser.add_argument("--side", type=int, default=192)
     parser.add_argument("--classes", type=int, default=2)
     parser.add_argument("--labels", choices=("real", "random"), default="real")
+    parser.add_argument("--share", type=float, default=1, help="of the class that gets the fault")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     random = np.random.default_rng(arguments.seed)
@@ -27,15 +28,16 @@ def main() -> None:
         labels = [entry.label for entry in chosen.entries]
         if arguments.labels == "random":
             random.shuffle(labels)
+        carries = (np.array(labels) == classes[0]) & (random.permutation(len(labels)) < arguments.share * len(labels))
         images = [
-            fault(image, random).round().clip(0, 255).astype(np.uint8) if label == classes[0] else image
-            for image, label in zip(pixels(chosen), labels, strict=True)
+            fault(image, random).round().clip(0, 255).astype(np.uint8) if is_faulty else image
+            for image, is_faulty in zip(pixels(chosen), carries, strict=True)
         ]
         report = audit(Dataset.from_arrays(images, labels))
         first_cue = report.diagnosis.cues[0].name if report.diagnosis.cues else "none"
         caught += report.verdict == "biased"
         named += (report.verdict, report.diagnosis.kind, first_cue) == ("biased", "capture", cue)
-        failing = [probe.name for probe in report.probes if not probe.passed]
+        failing = [result.name for result in report.results if not result.passed]
         print(f"{name:16}{report.verdict:14}{first_cue:13}{' '.join(failing)}", flush=True)
     print(f"caught {caught} of {len(FAULTS)}, and named the cue of {named}")
 

@@ -26,6 +26,9 @@ def main() -> None:
         subsets = random.Random(0).sample(subsets, min(len(subsets), arguments.subsets))
         reports = [audit(only(dataset, list(subset))) for subset in subsets]
         print(f"\n{dataset.name}, {size} classes: {dict(Counter(report.verdict for report in reports))}")
+        for subset, report in zip(subsets, reports, strict=True):
+            if not report.passed:
+                print(f"{', '.join(subset)}: {report.summary}")
         print(f"{'':18}median  9th decile  most  limit  best class  failed")
         for rows in zip(*(report.probes for report in reports), strict=True):
             median, ninth, most = np.percentile([row.accuracy for row in rows], [50, 90, 100])
