@@ -154,6 +154,14 @@ def test_a_stored_baseline_of_schema_1_opens_whole(audit, noisy):
     assert audit(noisy, baseline=stored, probes=DEFAULT_PROBES).passed
 
 
+def test_a_stored_baseline_of_schema_2_opens_whole(gate, pytester, noisy):
+    stored = STORED / "baseline-2.json"
+    assert msgspec.to_builtins(baseline_file.read(stored)) == json.loads(stored.read_text())["datasets"]
+    shutil.copy(stored, pytester.path / "biasgate-baseline.json")
+    (pytester.path / "noisy").symlink_to(noisy)
+    assert gate(dataset="noisy").status == 0
+
+
 def test_a_report_keeps_every_key_of_schema_1(gate, noisy):
     def keys(value, path=""):
         if isinstance(value, dict):
