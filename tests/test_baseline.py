@@ -4,6 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import msgspec
 import pytest
 from conftest import DEFAULT_PROBES
 from scenes import recompressed, shots, stamped, write_dataset, write_images
