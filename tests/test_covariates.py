@@ -293,3 +293,23 @@ def test_a_score_ignores_the_values_names_and_repeats_within_a_group(classes, va
     np.testing.assert_allclose([again, *again_by_class], [overall, *by_class], atol=1e-6)
     assert held_out(labels, design)[0].accuracy == 1
     assert held_out(np.arange(60), design)[0].accuracy == pytest.approx(1 / classes)
+
+
+@pytest.mark.parametrize("form", ["{year}-{month:02}-{day:02}", "{year}/{month}/{day} 10:30", "{day}.{month}.{year}"])
+def test_a_date_that_is_named_is_judged_by_its_period(check, manifest, form):
+    def dates(years):
+        return [form.format(year=year, month=1 + row % 12, day=1 + row % 25) for row, year in enumerate(years)]
+
+    source = manifest(taken=dates(agreeing(100, 2021, 2019)), read=dates(2019 + ROWS % 3))
+    assert verdicts(check(source, covariates="taken,read")) == {"taken": "biased", "read": "pass"}
+
+
+def test_many_small_hospitals_fail_only_if_each_supplies_one_class(check, manifest):
+    report = check(manifest(hospital=ROWS // 4, clinic=ROWS % 50, source=ROWS // 4))
+    assert verdicts(report) == {"hospital": "biased", "clinic": "pass"}
+
+
+def test_the_summary_names_a_column_that_fails_beside_leakage(gate, manifest):
+    source = manifest(hospital=agreeing(92), split=np.where(ROWS % 4, "train", "test"), patient=ROWS // 2)
+    output = " ".join(gate(dataset=source, probes="margin").output.split())
+    assert re.search(r"have a group in train\..* Also hospital predicts the label", output)

@@ -273,3 +273,23 @@ def test_a_dicom_patient_on_both_sides_is_a_leak(audit):
     }
     report = audit(Dataset("scans", scans.entries, lambda _: contents.__getitem__), **QUICK)
     assert report.as_dict()["summary"] == "10% of the held-out images (4 of 40) have a group in train."
+
+
+@pytest.mark.parametrize(
+    "names", [("train", "eval"), ("train1", "test_2"), ("train", "query"), ("gallery", "test"), (None, "Held-out")]
+)
+def test_a_leak_is_found_whatever_the_splits_are_called(audit, names):
+    images = [*scenes(0, 80), *scenes(0, 10), *scenes(90, 100)]
+    dataset = Dataset.from_arrays(images, np.arange(100) % 2, splits=[names[0]] * 80 + [names[1]] * 20)
+    leakage = audit(dataset, **QUICK).details["leakage"]
+    assert (leakage["held_out"], leakage["leaked"], leakage["verdict"]) == (20, 10, "biased")
+
+
+def test_images_whose_group_leaks_are_listed_and_unknown_is_no_group(gate, pytester):
+    write_images(pytester.path / "images", scenes(0, 100))
+    groups = ["Unknown" if row % 10 == 9 else row % 85 for row in range(100)]
+    rows = [f"images/{n:03}.png,{n % 2},{groups[n]},{'train' if n < 80 else 'test'}" for n in range(100)]
+    manifest = pytester.makefile(".csv", rows="\n".join(["path,label,patient,split", *rows]))
+    gate(dataset=manifest, report="csv:files.csv", **QUICK)
+    listed = [line[7:10] for line in (pytester.path / "files.csv").read_text().splitlines() if "group-leak" in line]
+    assert listed == [f"{row:03}" for row in range(85, 100) if groups[row] in groups[:80] and row % 10 != 9]

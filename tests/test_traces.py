@@ -133,6 +133,14 @@ def test_an_accepted_trace_passes_until_another_class_gets_it(gate, pytester):
     assert (run.status, run.report["diagnosis"]["classes"][0]) == (1, "b")
 
 
+def test_mending_one_class_does_not_fail_another_that_is_accepted(gate, pytester):
+    data = write_dataset(pytester.path / "data", ("a", "b", "c"), "a", framed, 60)
+    write_dataset(data, ["b"], "b", framed, 60)
+    assert gate("--biasgate-update", dataset=data, probes="traces").status == 0
+    write_dataset(data, ["b"], count=60)
+    assert gate(dataset=data, probes="traces").status == 0
+
+
 def test_threshold_is_half_the_gap_allowed(audit):
     images, labels = labelled(count=EACH)
     images[:AFFECTED] = map(framed, images[:AFFECTED])

@@ -62,7 +62,7 @@ class LeakageCheck(Check):
             limit,
             tuple(findings),
             sees="held-out images with a copy or a group in train",
-            notes=tuple(self._notes(leaks, relabelled, found, limit)),
+            notes=(*_without_split(self.dataset), *self._notes(leaks, relabelled, found, limit)),
             # Two images that are let through must not leave their share in the baseline.
             recorded=(Figure(self.name, min(leaks.share, limit)),),
         )
@@ -86,7 +86,8 @@ class LeakageCheck(Check):
         for members in {members[0]: members for members in found.sets.values()}.values():
             first, second, *_ = sorted(members, key=lambda entry: entry.split != "train")
             copies |= {entry.path: [second.path if entry == first else first.path] for entry in members}
-        return {"copy_of": copies}
+        by_group = leaks_in(self.dataset.entries, found).by_group if self.dataset and result.findings else ()
+        return {"copy_of": copies, "traces": {entry.path: ["group-leak"] for entry, _ in by_group}}
 
     def _sheet(self, caption: str, pairs: Sequence[tuple[Entry, Entry]]) -> Sheet | None:
         def row(entries: Sequence[Entry]) -> str:
@@ -136,8 +137,15 @@ def _finding(leaks: Leaks) -> Finding:
         figure=Figure(LeakageCheck.name, leaks.share, _TOLERANCE),
         cues=tuple(cues),
         precedence=(NEWS, -leaks.share),
-        is_listed=bool(leaks.by_copy),
+        is_listed=True,
     )
+
+
+def _without_split(dataset: Dataset) -> Iterator[str]:
+    if count := sum(not entry.split for entry in dataset.entries):
+        train, held_out = sides_of(dataset.entries)
+        role = "train" if not train[0].split else "held out" if not held_out[0].split else "neither train nor held out"
+        yield f"{count:,} images are not named as train, val or test. For leakage they count as {role}."
 
 
 def _losses(dataset: Dataset, found: Search) -> Iterator[Finding]:

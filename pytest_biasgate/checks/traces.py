@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from pytest_biasgate.arrays import Array
 from pytest_biasgate.checks.causes import CAUSES, cues_of
 from pytest_biasgate.checks.check import BY_IMAGE, Check, Columns
 from pytest_biasgate.checks.selection import TRACES, alpha_of_each, selected
 from pytest_biasgate.checks.trace_gaps import TRACE_VIEWS, Tested, gap_limit, trace_gaps
 from pytest_biasgate.evidence.evidence import Evidence
-from pytest_biasgate.evidence.sheets import (
-    cue_sheet,
-)
+from pytest_biasgate.evidence.sheets import cue_sheet
 from pytest_biasgate.probes.catalogue import Catalogue
 from pytest_biasgate.results import Cue, Figure, Finding, Result, Sheet, some
 from pytest_biasgate.settings import Settings
@@ -155,14 +154,20 @@ def _sentence(tested: Tested, upper: list[int], lower: list[int], classes: Seque
 
 
 def _figures(name: str, alike: Sequence[Tested], classes: Sequence[str]) -> list[Figure]:
-    """How far each class lies from the rest. That holds whichever of a trace's detections and cuts comes out first."""
-    distances = np.max([distances_from_the_rest(tested.gap.shares) for tested in alike], axis=0)
+    """How far each class stands out. That holds whichever of a trace's detections and cuts comes out first."""
+    distances = np.max([_distances(tested) for tested in alike], axis=0)
     # Two and a half standard errors of a share of one half, as for a probe.
     tolerances = 1.25 / np.sqrt(np.maximum(np.max([tested.gap.sizes for tested in alike], axis=0), 1))
     return [
         Figure(f"the trace {name} in class {label}", distance, tolerance)
         for label, distance, tolerance in zip(classes, distances.tolist(), tolerances.tolist(), strict=True)
     ]
+
+
+def _distances(tested: Tested) -> Array:
+    """A fault is measured from the cleanest class, so that mending one class does not count against another."""
+    shares = tested.gap.shares
+    return distances_from_the_rest(shares) if tested.detection.trace.cue in _OF_THE_FILE else shares - shares.min()
 
 
 def _sheet(tested: Tested, evidence: Evidence) -> Sheet:

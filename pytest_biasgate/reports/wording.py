@@ -74,6 +74,19 @@ def _cause(report: Report) -> Iterator[tuple[str, str]]:
         yield "Cue", ": ".join([cue.name, *cue.figures[:1]])
     if diagnosis.cues and diagnosis.cues[0].examples:
         yield "Look at", ", ".join(diagnosis.cues[0].examples[:_LISTED])
+    yield from (("Also", message) for message in _other_faults(report)[:2])
+
+
+def _other_faults(report: Report) -> list[str]:
+    """One of each further kind of finding. The probes are left out, since they mostly see the same fault again."""
+    leading, *others = report.deciding("biased")
+    of_checks = {finding.message for check in report.checks for finding in check.findings}
+    by_kind: dict[str, str] = {}
+    for finding in others:
+        is_same = finding.kind == leading.kind or (finding.about and finding.about == leading.about)
+        if finding.message in of_checks and not is_same:
+            by_kind.setdefault(finding.kind, finding.headline)
+    return list(by_kind.values())
 
 
 def _next_step(report: Report, on_page: bool) -> Iterator[tuple[str, str]]:

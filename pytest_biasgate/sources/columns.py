@@ -8,7 +8,7 @@ from typing import Any
 from pytest_biasgate.errors import BiasgateError, Skipped
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.dataset import Entry
-from pytest_biasgate.sources.labels import ClassName, is_na, several_labels, split_named, text_of, text_unless_na
+from pytest_biasgate.sources.labels import ClassName, is_na, several_labels, split_in, text_of, text_unless_na
 from pytest_biasgate.sources.reasons import NO_LABEL, NO_PATH
 
 # The first name of each is taken even when others are there too.
@@ -86,7 +86,7 @@ def read_entries(
             may_be_class = label and not settings.na_labels
             skipped.append(Skipped(path, NO_LABEL, label, "image" if may_be_class else "nothing"))
         else:
-            entries.append(Entry(path, label, _group_name(group), split_named(text_of(split))))
+            entries.append(Entry(path, label, _group_name(group), split_in(split)))
     _refuse_joined_labels({entry.label for entry in entries}, settings)
     return entries, skipped
 

@@ -15,7 +15,7 @@ import numpy as np
 from pytest_biasgate.errors import BiasgateError, Skipped
 from pytest_biasgate.images.picture import Content, Unreadable
 from pytest_biasgate.sources.exclusion import matcher
-from pytest_biasgate.sources.labels import spelling_key, split_named, text_of, text_unless_na
+from pytest_biasgate.sources.labels import spelling_key, split_in, text_of, text_unless_na
 from pytest_biasgate.sources.other_columns import Table
 from pytest_biasgate.sources.reasons import NO_LABEL, SPECIAL
 
@@ -180,7 +180,7 @@ def numbered(count: int, labels: Any, groups: Any = None, splits: Any = None) ->
     for row, (value, group, split) in enumerate(rows):
         if not (label := text_of(value)):
             raise BiasgateError(f"Image {row} has no label.")
-        entries.append(Entry(f"#{row}", label, text_unless_na(group) or None, split_named(text_of(split))))
+        entries.append(Entry(f"#{row}", label, text_unless_na(group) or None, split_in(split)))
     return entries
 
 

@@ -8,7 +8,8 @@ from typing import Any
 from pytest_biasgate.errors import BiasgateError
 
 _SPLIT = re.compile(
-    r"(?:seg_)?(?:(?P<train>train(?:ing)?)|(?P<val>val(?:id(?:ation)?)?|dev)|(?P<test>test(?:ing)?|holdout))"
+    r"(?:seg_)?(?:(?P<train>train(?:ing)?)|(?P<val>val(?:id(?:ation)?)?|dev|eval(?:uation)?)"
+    r"|(?P<test>test(?:ing)?|h[oe]ld[ _-]?out))"
     r"(?:[ _-]?(?:set|data|images))?",
     re.IGNORECASE,
 )
@@ -25,6 +26,11 @@ def split_named(name: str) -> str | None:
     """`train`, `val` or `test` for any usual spelling of them."""
     match = _SPLIT.fullmatch(name.strip())
     return match.lastgroup if match else None
+
+
+def split_in(cell: Any) -> str | None:
+    """A column of splits may also number them, as in `train2017`. A folder of that name could be a class."""
+    return split_named(text_of(cell).rstrip("0123456789 _-"))
 
 
 def text_of(value: Any) -> str:

@@ -43,7 +43,7 @@ class CovariatesCheck(Check):
         details = {self.name: [_row(judged, pixels.get(judged.covariate.name)) for judged in columns]}
         notes = [*_notes(columns), *(found["summary"] for found in pixels.values() if found)]
         if ids := [covariate.name for covariate in chosen if covariate.values == [RARE]]:
-            notes.append(f"Not judged as covariates, since hardly any groups share a value: {some(ids)}.")
+            notes.append(f"Not judged as covariates, since too few groups share any one value: {some(ids)}.")
         if not gating:
             return Result(self.name, notes=tuple(notes), details=details)
 

@@ -16,6 +16,7 @@ from pytest_biasgate.checks.covariates.values import (
     in_bands,
     in_one_spelling,
     measurements_in,
+    with_dates_as_numbers,
     with_rare_pooled,
 )
 from pytest_biasgate.errors import SettingError
@@ -26,7 +27,7 @@ from pytest_biasgate.sources.columns import plain_name
 
 _DICOM = {"DICOM maker": "manufacturer", "DICOM model": "model", "DICOM station": "station", "DICOM view": "view"}
 _LEAST_GROUPS = 5  # for a value to be more than an id
-_LEAST_GROUPS_IF_NAMED = 2
+_LEAST_GROUPS_IF_NO_ID = 2
 _MOST_VALUES = 20  # in a column that only informs
 _MOST_WORDS = 6  # in a value that is not free text
 _DATE_OR_PATH = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|\d\d?:\d\d.*|.*[/\\].*\.\w{2,4}")
@@ -55,8 +56,10 @@ def choose(evidence: Evidence) -> Iterator[Covariate]:
         if not is_acquisition:  # a site's number is no measurement
             if not gates and not _informs(name, values, design.labels, design.groups):
                 continue
-            values = in_bands(values)
-        values = with_rare_pooled(values, design.groups, _LEAST_GROUPS_IF_NAMED if name in named else _LEAST_GROUPS)
+            values = in_bands(with_dates_as_numbers(values))
+        # A `source` that a few images share is often the one photograph that they were made from.
+        is_no_id = name in named or (gates and names.acquisition_word(name) != "source")
+        values = with_rare_pooled(values, design.groups, _LEAST_GROUPS_IF_NO_ID if is_no_id else _LEAST_GROUPS)
         if gates or len(set(values)) > 1:
             yield _coded(name, gates, values, settings)
 

@@ -1,6 +1,7 @@
 """From a column's cells to a few values."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,12 +14,22 @@ from pytest_biasgate.sources.labels import spelling_key
 MISSING, RARE = "(missing)", "(rare values)"
 _MOST_CODES = 12  # more different numbers than this are measurements
 _BAND_EDGES = (0.25, 0.5, 0.75)
+_DATE = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[ T].*)?|\d\d?[-/.]\d\d?[-/.](\d{4})(?: .*)?")
 
 
 def in_one_spelling(cells: Sequence[str]) -> list[str]:
     usual: dict[str, str] = {}
     spellings = {cell: usual.setdefault(spelling_key(cell), cell) for cell, _ in Counter(cells).most_common()}
     return [spellings[cell] or MISSING for cell in cells]
+
+
+def with_dates_as_numbers(values: Sequence[str]) -> list[str]:
+    """`2021-3-9` becomes `20210309`. `3/9/2021` becomes its year, since day and month could be either way round."""
+
+    def as_number(date: re.Match[str]) -> str:
+        return date[4] or f"{date[1]}{date[2]:0>2}{date[3]:0>2}"
+
+    return [as_number(date) if (date := _DATE.fullmatch(value)) else value for value in values]
 
 
 def measurements_in(values: Sequence[str]) -> dict[str, float]:
@@ -41,7 +52,8 @@ def in_bands(values: Sequence[str]) -> list[str]:
     ranges: dict[str, str] = {}
     for band in np.unique(bands):
         members = [ascending[place] for place in np.flatnonzero(bands == band)]
-        ranges |= dict.fromkeys(members, f"{numbers[members[0]]:g} to {numbers[members[-1]]:g}")
+        ends = numbers[members[0]], numbers[members[-1]]
+        ranges |= dict.fromkeys(members, " to ".join(f"{end:.0f}" if end.is_integer() else f"{end:g}" for end in ends))
     return [ranges.get(value, value) for value in values]
 
 
