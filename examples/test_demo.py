@@ -26,5 +26,5 @@ def test_parts_shot_with_one_camera_pass(biasgate):
 @pytest.mark.parametrize("biasgate_dataset", ["two-cameras"], indirect=True)
 def test_a_class_from_another_camera_is_caught(biasgate):
     # In your project this failure would stop the build. Here it is what we want to see.
-    with pytest.raises(pytest.fail.Exception, match=r"biased.*noise.*nut"):
+    with pytest.raises(pytest.fail.Exception, match=r"biased.*nut has added noise"):
         biasgate.check()

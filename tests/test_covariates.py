@@ -60,7 +60,7 @@ def verdicts(report):
 
 def test_a_hospital_that_predicts_the_label_fails_and_is_named(gate, pytester, manifest):
     run = gate("-rf", "--biasgate-report=html:page.html", dataset=manifest(hospital=agreeing(92)), probes="margin")
-    run.result.assert_outcomes(passed=1, failed=1)
+    run.result.assert_outcomes(passed=2, failed=1)
     assert "FAILED biasgate::rows::covariates" in run.output
     assert run.report["summary"] == HEADLINE
     assert "covariate: hospital is 'A' in covid 92, normal 8; 'B' in normal 92, covid 8" in run.prose

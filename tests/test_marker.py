@@ -152,3 +152,4 @@ def test_the_examples_show_a_pass_and_a_caught_fault(cache_dir):
     assert done.returncode == 0, done.stdout
     assert "fair: PASS" in done.stdout
     assert "two-cameras: BIASED" in done.stdout
+    assert "Not judged" not in done.stdout

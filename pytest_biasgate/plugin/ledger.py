@@ -53,7 +53,9 @@ class Ledger:
 
     def not_run(self, reports: Iterable[Report]) -> list[str]:
         """The datasets that the user's own selection or skips left out, or that tests only measured."""
-        named = {*self._configured, *self.roster.deselected, *(duty.name for duty in self.roster.duties.values())}
+        reporters = {message.owner for message in self.messages if message.report}
+        unjudged = (duty.name for duty in self.roster.duties.values() if duty.owner not in reporters)
+        named = {*self._configured, *self.roster.deselected, *unjudged}
         return sorted(named - {report.name for report in reports})
 
     def unexplained_failures(self, messages: Iterable[Message]) -> Iterator[str]:
