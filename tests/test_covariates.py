@@ -63,7 +63,7 @@ def test_a_hospital_that_predicts_the_label_fails_and_is_named(gate, pytester, m
     run.result.assert_outcomes(passed=2, failed=1)
     assert "FAILED biasgate::rows::covariates" in run.output
     assert run.report["summary"] == HEADLINE
-    assert "covariate: hospital is 'A' in covid 92, normal 8; 'B' in normal 92, covid 8" in run.prose
+    assert "covariate: hospital is 'A' in covid 92 and normal 8; 'B' in normal 92 and covid 8" in run.prose
     (row,) = run.report["covariates"]
     assert [row[key] for key in ("name", "accuracy", "chance", "limit")] == ["hospital", 0.92, 0.5, 0.7]
     assert row["verdict"] == "biased"
