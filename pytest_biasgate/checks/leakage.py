@@ -83,7 +83,7 @@ class LeakageCheck(Check):
         cache = evidence.features.cache
         found = search(self._inventory, cache) if self.dataset else find_copies(evidence.sample.dataset, cache)
         copies: dict[str, list[str]] = {}
-        for members in {members[0]: members for members in found.sets.values()}.values():
+        for members in found.distinct_sets:
             first, second, *_ = sorted(members, key=lambda entry: entry.split != "train")
             copies |= {entry.path: [second.path if entry == first else first.path] for entry in members}
         by_group = leaks_in(self.dataset.entries, found).by_group if self.dataset and result.findings else ()

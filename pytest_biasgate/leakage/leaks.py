@@ -53,6 +53,5 @@ def _known(group: str | None) -> str | None:
 
 def under_two_labels(found: Search) -> list[tuple[Entry, ...]]:
     """The sets of copies whose labels differ."""
-    sets = (copies for entry, copies in found.sets.items() if entry == copies[0])
-    mixed = (copies for copies in sets if len({entry.label for entry in copies}) > 1)
+    mixed = (copies for copies in found.distinct_sets if len({entry.label for entry in copies}) > 1)
     return sorted(mixed, key=lambda copies: copies[0].path)

@@ -23,6 +23,10 @@ class Search:
     unreadable: Mapping[Entry, str]  # why a file could not be searched
     patients: Mapping[Entry, str]  # of DICOM files, as hashes
 
+    @property
+    def distinct_sets(self) -> list[tuple[Entry, ...]]:
+        return [copies for entry, copies in self.sets.items() if entry == copies[0]]
+
     def copies_of(self, entry: Entry) -> tuple[Entry, ...]:
         return tuple(other for other in self.sets.get(entry, ()) if other != entry)
 

@@ -59,8 +59,7 @@ def _near_copies(evidence: Evidence) -> list[list[Entry]]:
     sample, cache = evidence.sample, evidence.features.cache
 
     def search() -> bytes:
-        sets = find_copies(sample.dataset, cache).sets
-        return json.dumps([alike for entry, alike in sets.items() if entry == alike[0]]).encode()
+        return json.dumps(find_copies(sample.dataset, cache).distinct_sets).encode()
 
     stored = cache.remember(key_of("near copies", code_key(), sample.key), search)
     return [[Entry(*fields) for fields in alike] for alike in json.loads(stored)]
