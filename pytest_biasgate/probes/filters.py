@@ -9,13 +9,17 @@ import pywt
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.probes.views import Filter, as_grey
 
+_SPARE_COLUMNS = 48  # OpenCV's median is four times slower on rows that are too short for the CPU's vectors
+
 
 def grey(pixels: Array) -> Array:
     return as_grey(pixels.astype(np.float32))
 
 
 def median(pixels: Array) -> Array:
-    return cv2.medianBlur(pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32), 5)
+    levels = pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32)
+    widened = cv2.copyMakeBorder(levels, 0, 0, 0, _SPARE_COLUMNS, cv2.BORDER_REPLICATE)
+    return cv2.medianBlur(widened, 5)[:, :-_SPARE_COLUMNS]
 
 
 def wavelet(name: str, pixels: Array) -> Array:

@@ -55,8 +55,9 @@ def scramble_window(tile: int, picture: Picture) -> Array:
     if tile < _FINEST_KEPT_TILE:
         window = scrambled(standard(picture), tile, 48 // tile, picture.seed)
         # So many tiles would include a few of any scratch or lesion, which is the subject. Clip the extremes.
-        channels = window.reshape(-1, 3).T.astype(np.float32, order="C")
-        ranked, tail = np.sort(channels), channels.shape[1] // 50
+        channels = np.ascontiguousarray(window.reshape(-1, 3).T)
+        tail = channels.shape[1] // 50
+        ranked = np.partition(channels, (tail, -1 - tail))
         return np.asarray(channels.clip(ranked[:, [tail]], ranked[:, [-1 - tail]]).T.reshape(window.shape))
     across = min(224 // tile, max(3, 64 // tile))
     return scrambled(halved(picture), tile // 2, across, picture.seed)

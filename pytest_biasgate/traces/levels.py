@@ -1,6 +1,7 @@
 """What was done to an image's levels and colours, as its histograms show it."""
 
 import math
+import statistics
 
 import cv2
 import numpy as np
@@ -135,7 +136,8 @@ def _colour(picture: Picture) -> dict[Trace, float]:
     if is_filled.sum() < 18:  # a dull scene has one colour for each lightness anyway
         return {GREY: False}
     # Not the widest scatter: a JPEG save smears colour into the lightest and darkest bands.
-    scatter = np.percentile(np.sqrt(np.abs(strength - means(red) ** 2 - means(blue) ** 2)), 75)
+    scatters = np.sqrt(np.abs(strength - means(red) ** 2 - means(blue) ** 2))
+    _, _, scatter = statistics.quantiles(scatters.tolist(), method="inclusive")
     return {GREY: False, TINTED: scatter < min(1 + 0.1 * math.sqrt(strength.mean()), 3)}
 
 

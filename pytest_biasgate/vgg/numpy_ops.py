@@ -70,24 +70,41 @@ def _direct(kernel: Array, bias: Array) -> Callable[[Array], Array]:
 def _winograd(kernel: Array, bias: Array) -> Callable[[Array], Array]:
     outputs, inputs, *_ = kernel.shape
     kernel_terms = np.kron(_evaluation(3), _evaluation(3)) @ kernel.transpose(2, 3, 1, 0).reshape(9, -1)
-    weights = kernel_terms.reshape(-1, inputs, outputs).astype(np.float32)
+    weights = kernel_terms.reshape(-1, 1, inputs, outputs).astype(np.float32)
 
     def convolve(maps: Array) -> Array:
-        tiles = sliding_window_view(_padded(maps, _TILE), (_TERMS, _TERMS), axis=(1, 2))[:, ::_TILE, ::_TILE]
-        count, down, across, *_ = tiles.shape
-        terms = _transformed(_TO_TERMS, tiles.transpose(0, 4, 5, 1, 2, 3))
-        products = terms.reshape(count, len(weights), -1, inputs) @ weights
-        products[:, _CONSTANT_TERM] += bias
-        sums = _transformed(_FROM_TERMS, products).reshape(count, _TILE, _TILE, down, across, outputs)
-        return sums.transpose(0, 3, 1, 4, 2, 5).reshape(count, down * _TILE, across * _TILE, outputs)
+        terms = _to_terms(np.ascontiguousarray(_padded(maps, _TILE)))
+        products = terms.reshape(len(weights), len(maps), -1, inputs) @ weights
+        products[_CONSTANT_TERM] += bias
+        return _from_terms(products.reshape(*terms.shape[:-1], outputs))
 
     return convolve
 
 
-def _transformed(matrix: Array, tiles: Array) -> Array:
-    """Apply a matrix to the rows and then the columns of each image's tiles."""
-    rows = matrix @ tiles.reshape(len(tiles), _TERMS, -1)
-    return np.asarray(matrix @ rows.reshape(len(tiles), len(matrix), _TERMS, -1))
+def _to_terms(maps: Array) -> Array:
+    """Gives term down, term across, image, tile down, tile across, channel.
+
+    The products read and write strided views, so no tile is ever copied.
+    """
+    count, height, width, channels = maps.shape
+    down, across = height // _TILE, width // _TILE
+    rows = _TO_TERMS @ _tiles_along(maps.reshape(count, height, -1))
+    terms = np.empty((_TERMS, _TERMS, count, down, across, channels), np.float32)
+    tiles = _tiles_along(rows.reshape(count, down, _TERMS, width, channels))
+    np.matmul(_TO_TERMS, tiles, out=terms.transpose(2, 3, 0, 4, 1, 5))
+    return terms
+
+
+def _from_terms(terms: Array) -> Array:
+    _, _, count, down, across, channels = terms.shape
+    rows = _FROM_TERMS @ terms.reshape(_TERMS, _TERMS, count, -1).transpose(2, 1, 0, 3)
+    tiles = rows.reshape(count, _TERMS, _TILE, down, across, channels).transpose(0, 3, 2, 4, 1, 5)
+    return np.matmul(_FROM_TERMS, tiles, order="C").reshape(count, down * _TILE, across * _TILE, channels)
+
+
+def _tiles_along(lines: Array) -> Array:
+    """The last axis but one becomes two: overlapping tiles, and the lines of each."""
+    return sliding_window_view(lines, _TERMS, axis=-2)[..., ::_TILE, :, :].swapaxes(-1, -2)
 
 
 def _padded(maps: Array, multiple: int, border: int = 1) -> Array:
