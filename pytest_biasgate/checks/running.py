@@ -19,9 +19,9 @@ def run_checks(checks: Sequence[Check], evidence: Evidence, *, pictures: bool) -
     """The results, in the checks' order. Where no two classes can be judged, only the followers run."""
     run = partial(run_check, evidence=evidence)
     leaders = [check for check in checks if not check.follows and evidence.can_be_judged]
-    evidence.results += side_by_side(
-        run, [check for check in leaders if not (check.is_slow or check.runs_last)], _at_once(evidence)
-    )
+    quick = [check for check in leaders if not (check.is_slow or check.runs_last)]
+    # The last ones see the whole sample and take longest, so they start first.
+    evidence.results += reversed(list(side_by_side(run, reversed(quick), _at_once(evidence))))
     evidence.results += map(run, [check for check in leaders if check.is_slow])  # they share one device
     evidence.results += map(run, [check for check in leaders if check.runs_last])
     evidence.results += map(run, [check for check in checks if check.follows])

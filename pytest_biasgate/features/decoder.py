@@ -15,9 +15,10 @@ from pytest_biasgate.features.passes import Task, run_pass
 from pytest_biasgate.images.decoding import survey
 from pytest_biasgate.images.picture import Unreadable
 from pytest_biasgate.images.scale import Scale
-from pytest_biasgate.sampling.sample import CHANGED, Sample
+from pytest_biasgate.sampling.sample import Sample
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.dataset import Entry
+from pytest_biasgate.sources.digests import CHANGED
 
 T = TypeVar("T")
 _SURVEYED = 32

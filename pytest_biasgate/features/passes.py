@@ -1,18 +1,18 @@
 """A pass over many files: on all cores, and with the help of pytest-xdist's other workers if there are any."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import Any, Generic, TypeVar
 
-from pytest_biasgate.errors import BiasgateError
-from pytest_biasgate.images.picture import Content, Unreadable
+from pytest_biasgate.images.picture import Content
 from pytest_biasgate.processes.pool import Pool
 from pytest_biasgate.processes.threads import side_by_side
-from pytest_biasgate.sampling.sample import CHANGED, digest_of
 from pytest_biasgate.sources.dataset import Entry, Read
+from pytest_biasgate.sources.digests import on_unchanged, unchanged
+from pytest_biasgate.sources.reading import FileReader
 
 T = TypeVar("T")
 Claim = Callable[[int], list[Any] | None]  # from a task's number to a helper's results. None: do it yourself
@@ -29,6 +29,9 @@ class Task(Generic[T]):
     work: Callable[[list[Content]], list[T]]
 
     def loaded(self, read: Read) -> Callable[[], list[T]]:
+        """What to call in a worker. Files on disk are read there, and any other content is sent along."""
+        if isinstance(read, FileReader) and read.is_on_disk:
+            return partial(on_unchanged, self.work, read, self.entries, self.digests)
         return partial(self.work, list(map(partial(unchanged, read), self.entries, self.digests)))
 
 
@@ -78,14 +81,6 @@ def run_pass(
         closing(side_by_side(results_of, range(len(tasks)), min(MOST_PROCESSES, at_once))) as by_task,
     ):
         yield from chain.from_iterable(by_task)
-
-
-def unchanged(read: Read, entry: Entry, digest: str) -> Content:
-    """Any other content would be judged, and cached, under the wrong key."""
-    with suppress(Unreadable):
-        if digest_of(content := read(entry)) == digest:
-            return content
-    raise BiasgateError(CHANGED)
 
 
 def _no_help(number: int) -> None:

@@ -4,7 +4,7 @@ import heapq
 import tempfile
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from itertools import chain, islice
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -12,17 +12,17 @@ import numpy as np
 
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.cache import Cache, code_key, key_of
-from pytest_biasgate.features.passes import Task, run_pass, unchanged
+from pytest_biasgate.features.passes import Task, run_pass
 from pytest_biasgate.images.decoding import survey
 from pytest_biasgate.images.picture import Content, Unreadable
 from pytest_biasgate.leakage.fingerprint import SIDE, Fingerprint, fingerprints
-from pytest_biasgate.processes.threads import side_by_side
+from pytest_biasgate.processes.threads import for_each_file
 from pytest_biasgate.progress import tracked
-from pytest_biasgate.sampling.sample import digest_of
 from pytest_biasgate.sources.dataset import Dataset, Entry
+from pytest_biasgate.sources.digests import digest_of, unchanged
 
 T = TypeVar("T")
-_FILES_PER_TASK = 128
+_FILES_PER_TASK = 512  # about as long as a task of the sample's pass, with which this one takes turns
 _BYTES_PER_TASK = 8_000_000
 _FILES_PER_PASS = 65_536  # what helpers make of them is held in memory until the pass ends
 _STORED_AT_ONCE = 2048
@@ -51,8 +51,7 @@ class Inventory:
         self.digests: dict[Entry, str] = {}
         self.missing: dict[Entry, str] = {}  # why a file could not even be read
         self._files: dict[str, _File] = {}
-        tasks = _chunks(dataset.entries, _FILES_PER_TASK)
-        hashed = chain.from_iterable(side_by_side(lambda task: list(map(self._hashed, task)), tasks))
+        hashed = for_each_file(self._hashed, dataset.entries)
         for entry, file in zip(dataset.entries, hashed, strict=True):
             if isinstance(file, _File):
                 self.digests[entry] = file.digest

@@ -18,6 +18,7 @@ class Pool:
     """
 
     _lock: ClassVar = threading.Lock()
+    _turnstile: ClassVar = threading.Lock()
     _idle: ClassVar[list[Worker]] = []
     _open: ClassVar = 0
     _free_cores: ClassVar[threading.Semaphore]
@@ -29,8 +30,12 @@ class Pool:
             Pool._open += 1
 
     def run(self, task: Callable[[], T]) -> T:
-        with self._free_cores:
+        with self._turnstile:  # or the pass that frees a core would always take it again
+            self._free_cores.acquire()
+        try:
             return self._run(task)
+        finally:
+            self._free_cores.release()
 
     def _run(self, task: Callable[[], T]) -> T:
         with self._lock:

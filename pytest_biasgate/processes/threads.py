@@ -1,9 +1,11 @@
 """Work that is shared out over the cores."""
 
+import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain
 from typing import TypeVar
 
 import cv2
@@ -11,6 +13,8 @@ from threadpoolctl import threadpool_limits
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+_PATIENCE, _QUICK_FILE = 0.02, 0.0001  # seconds
+_FILES_PER_TASK = 64
 
 
 def usable_cores() -> int:
@@ -34,6 +38,20 @@ def side_by_side(work: Callable[[Task], Result], tasks: Iterable[Task], most: in
             yield future.result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def for_each_file(work: Callable[[Task], Result], files: Sequence[Task]) -> Iterator[Result]:
+    """The results in order. Threads take over only if the files prove large or slow to read.
+
+    On small local files, threads spend longer passing the GIL around than they save.
+    """
+    began = time.perf_counter()
+    for done, file in enumerate(files):
+        if time.perf_counter() - began > _PATIENCE + done * _QUICK_FILE:
+            parts = (files[start : start + _FILES_PER_TASK] for start in range(done, len(files), _FILES_PER_TASK))
+            yield from chain.from_iterable(side_by_side(lambda part: list(map(work, part)), parts))
+            return
+        yield work(file)
 
 
 @contextmanager

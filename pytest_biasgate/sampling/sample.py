@@ -1,16 +1,13 @@
 """The images that a run reads, and the key that stands for their content."""
 
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
-import numpy as np
-
 from pytest_biasgate.cache import key_of
 from pytest_biasgate.errors import BiasgateError, Skipped
-from pytest_biasgate.images.picture import Content, Unreadable
-from pytest_biasgate.processes.threads import side_by_side
+from pytest_biasgate.images.picture import Unreadable
+from pytest_biasgate.processes.threads import for_each_file
 from pytest_biasgate.sampling.by_label import LabelSample, draw_by_label
 from pytest_biasgate.sampling.draw import draw, sample_size
 from pytest_biasgate.sampling.history import History, history_of
@@ -19,12 +16,10 @@ from pytest_biasgate.sampling.new_files import Change, sample_changes, what_is_n
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.accounting import refuse_losses
 from pytest_biasgate.sources.dataset import Dataset, Entry, Read
+from pytest_biasgate.sources.digests import digest_of
 from pytest_biasgate.sources.other_columns import columns_of
 from pytest_biasgate.sources.reasons import NO_SPLIT
 from pytest_biasgate.sources.splits import scored_split, span_splits, train_and_test
-
-CHANGED = "An image changed while the gate was running. Run it again."
-_FILES_PER_TASK = 64
 
 
 @dataclass(frozen=True)
@@ -112,17 +107,6 @@ def _without_the_unplaced(dataset: Dataset, pool: Sequence[Entry]) -> Dataset:
     return replace(dataset, entries=pool, skipped=(*dataset.skipped, *skipped))
 
 
-def digest_of(content: Content) -> str:
-    """Stands for an image. Its first 15 digits seed the image's scrambles."""
-    if not isinstance(content, bytes):
-        content = f"{content.dtype}{content.shape}".encode() + np.ascontiguousarray(content).tobytes()
-    digest = hashlib.sha256(content)
-    seed = digest.hexdigest()[:15]
-    # The rest opens the image's entries in the cache. A plain SHA-256 would not do: Git LFS and file lists publish it.
-    digest.update(b"biasgate")
-    return seed + digest.hexdigest()[:40]
-
-
 def _digests(entries: Sequence[Entry], read: Read) -> list[str | Unreadable]:
     def digest(entry: Entry) -> str | Unreadable:
         try:
@@ -130,5 +114,4 @@ def _digests(entries: Sequence[Entry], read: Read) -> list[str | Unreadable]:
         except Unreadable as reason:
             return reason
 
-    tasks = (entries[start : start + _FILES_PER_TASK] for start in range(0, len(entries), _FILES_PER_TASK))
-    return list(chain.from_iterable(side_by_side(lambda task: list(map(digest, task)), tasks)))
+    return list(for_each_file(digest, entries))

@@ -14,18 +14,17 @@ import numpy as np
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.errors import BiasgateError, Skipped
 from pytest_biasgate.images.picture import Content, Unreadable
-from pytest_biasgate.sources.entries import Entry, Labels, joined_labels
+from pytest_biasgate.sources.entries import Entry, Labels, Read, joined_labels
 from pytest_biasgate.sources.exclusion import globs_matching, matcher
 from pytest_biasgate.sources.in_memory import as_matrix, labels_in_matrix, numbered, row_of
 from pytest_biasgate.sources.other_columns import Table
-from pytest_biasgate.sources.reading import fetch, read_file
+from pytest_biasgate.sources.reading import FileReader, fetch
 from pytest_biasgate.sources.reasons import NO_LABEL
 from pytest_biasgate.sources.spelling import usual_spellings
 
 __all__ = ["Dataset", "Entry", "Labels", "Read", "Reader"]
 
 _Item = TypeVar("_Item", Entry, Skipped)
-Read = Callable[[Entry], Content]
 # Told which entries will be read, so that a source that is slow to seek can fetch them in one pass.
 Reader = Callable[[Sequence[Entry]], Read]
 FindSubjects = Callable[[Sequence[str]], Iterable[tuple[str, Array | Unreadable]]]
@@ -96,12 +95,9 @@ class Dataset:
     def from_files(cls, root: Path, entries: Iterable[Entry], name: str | None = None) -> Dataset:
         """The images at each entry's path below `root`. The dataset is named after `root` by default."""
 
-        def read(entry: Entry) -> bytes:
-            return read_file(root, entry.path)
-
         def reader(wanted: Sequence[Entry]) -> Read:
             fetch(root, (entry.path for entry in wanted))
-            return read
+            return FileReader(root)
 
         return cls(name or root.name, list(entries), reader, root)
 

@@ -3,13 +3,29 @@
 import os
 import stat
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_biasgate.images.picture import Unreadable
+from pytest_biasgate.sources.entries import Entry
 from pytest_biasgate.sources.reasons import MISSING, SPECIAL
 from pytest_biasgate.storage.paths import StoredPath
 
 MAX_FILE_BYTES = 10**9
+
+
+@dataclass(frozen=True)
+class FileReader:
+    """Reads entries' files. Unlike a function, it can be sent to a worker."""
+
+    root: Path
+
+    @property
+    def is_on_disk(self) -> bool:
+        return not isinstance(self.root, StoredPath)
+
+    def __call__(self, entry: Entry) -> bytes:
+        return read_file(self.root, entry.path)
 
 
 def fetch(root: Path, paths: Iterable[str]) -> None:

@@ -99,7 +99,7 @@ def _from_terms(terms: Array) -> Array:
     _, _, count, down, across, channels = terms.shape
     rows = _FROM_TERMS @ terms.reshape(_TERMS, _TERMS, count, -1).transpose(2, 1, 0, 3)
     tiles = rows.reshape(count, _TERMS, _TILE, down, across, channels).transpose(0, 3, 2, 4, 1, 5)
-    return np.matmul(_FROM_TERMS, tiles, order="C").reshape(count, down * _TILE, across * _TILE, channels)
+    return np.reshape(np.matmul(_FROM_TERMS, tiles, order="C"), (count, down * _TILE, across * _TILE, channels))
 
 
 def _tiles_along(lines: Array) -> Array:

@@ -16,9 +16,9 @@ from pytest_biasgate.features.passes import MOST_PROCESSES, Claim, Task, Team, w
 from pytest_biasgate.images.picture import Unreadable
 from pytest_biasgate.processes.pool import Pool
 from pytest_biasgate.processes.threads import side_by_side, usable_cores
-from pytest_biasgate.sampling.sample import CHANGED
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.dataset import Dataset, Reader
+from pytest_biasgate.sources.digests import CHANGED
 
 Load = Callable[[object, Settings], Dataset]
 _LEAST_TASKS = 16  # a second or two of work. Less is over before a helper has started
