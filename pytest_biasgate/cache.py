@@ -72,12 +72,12 @@ class Cache:
         names = {key: _name(key) for key in keys}
 
         def read(database: sqlite3.Connection) -> dict[str, bytes]:
-            database.executemany("UPDATE uses SET time = ? WHERE name = ?", ((time.time(), n) for n in names.values()))
             values = {}
             for key, name in names.items():
                 for (stored,) in database.execute("SELECT CAST(value AS BLOB) FROM entries WHERE name = ?", [name]):
                     with suppress(InvalidTag, TypeError, ValueError):
                         values[key] = _decrypted(key, stored)
+            database.executemany("UPDATE uses SET time = ? WHERE name = ?", ((time.time(), names[k]) for k in values))
             return values
 
         return self._transact(read)

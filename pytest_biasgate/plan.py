@@ -41,12 +41,8 @@ class Plan:
         views = [view for check in self.checks for view in check.views] + self.agenda.views
         batch_views = [view for check in self.checks for view in check.batch_views]
         chores = [check.prepare for check in self.checks]
-        needs = Needs(
-            views, batch_views, self.agenda.few_views, self._open_views, chores, is_partial=bool(self.not_run)
-        )
-        if self.is_by_label:  # a label's images lie all through the sample, so no view can stop early
-            return needs._replace(few_views=(), open_views=lambda look: views)
-        return needs
+        few_views = () if self.is_by_label else self.agenda.few_views
+        return Needs(views, batch_views, few_views, self._open_views, chores, is_partial=bool(self.not_run))
 
     def _open_views(self, look: Evidence) -> list[View]:
         by_check = side_by_side(lambda check: check.open_views(look), self.checks)
@@ -65,9 +61,8 @@ class Plan:
         """Stands for the plan in the cache. None if a plugin's code takes part, since that can change unseen."""
         keys = [self.agenda.key(self.settings), *(check.key for check in self.checks)]
         measuring = {name: text for name, text in self.settings.measuring.items() if name != "since"}
-        return (
-            None if None in keys else (keys, measuring, self.settings.redact_paths, self.pictures, bool(self.not_run))
-        )
+        switches = self.settings.redact_paths, self.pictures, bool(self.not_run), bool(self.settings.baseline)
+        return None if None in keys else (keys, measuring, switches)
 
     def on(self, dataset: Dataset) -> Self:
         """The plan for one run on a dataset."""

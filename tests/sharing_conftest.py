@@ -12,6 +12,7 @@ import pytest
 from pytest_biasgate.features import passes
 from pytest_biasgate.images.picture import Unreadable
 from pytest_biasgate.leakage import inventory
+from pytest_biasgate.leakage.fingerprint import fingerprints
 from pytest_biasgate.plugin.workers import teammate
 from pytest_biasgate.processes.pool import Pool
 
@@ -75,7 +76,7 @@ def logged_run(self, task):
     if FAULT == "helper sees other images" and not is_owner:
         log("unreadable")
         return [Unreadable("no codec")] * len(task.args[-1])
-    log("began", "copies" if "fingerprint" in task.func.__module__ else "features", len(task.args[-1]))
+    log("began", "copies" if task.args[0] is fingerprints else "features", len(task.args[-1]))
     results = run(self, task)
     log("ended")
     return results

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from scenes import labelled, recompressed
 
 from pytest_biasgate import Dataset
+from pytest_biasgate.evidence import evidence
+from pytest_biasgate.evidence.differences import observe
 from pytest_biasgate.sampling.draw import a_few, draw
 from pytest_biasgate.sources.dataset import Entry
 
@@ -54,6 +56,20 @@ def test_a_sure_failure_stops_too_and_says_so(audit):
 def test_a_baseline_gets_a_failure_from_the_whole_sample(audit, tmp_path):
     report = audit(large(marked_corner), probes="crop", baseline=tmp_path / "baseline.json", update=True)
     assert (report.verdict, report.probe("crop").images) == ("pass", 2 * EACH)
+
+
+def test_the_cue_comes_from_the_first_images_unless_a_baseline_is_kept(audit, tmp_path, monkeypatch):
+    counts = []
+
+    def counted(features, entries):
+        counts.append(len(entries))
+        return observe(features, entries)
+
+    monkeypatch.setattr(evidence, "observe", counted)
+    dataset = large(lambda image: image // 2)
+    assert audit(dataset, probes="levels").diagnosis.cues[0].name == "brightness"
+    audit(dataset, probes="levels", baseline=tmp_path / "baseline.json", update=True)
+    assert counts == [300, 2 * EACH]
 
 
 def test_a_trace_in_part_of_a_class_is_followed_through_the_whole_sample(audit, tmp_path):

@@ -67,8 +67,9 @@ def _with_shared_cause(finding: Finding, result: ProbeResult, region: Region, ev
     """The two sets are compared as two classes. One class against the rest would be against some of its own kind."""
     one = finding.cues[0].classes
     sets = {some(side): side for side in (tuple(name for name in evidence.classes if name not in one), one)}
-    sides = np.isin(np.array(evidence.classes)[evidence.design.labels], one).astype(int)
-    found = find_differences(evidence.observations, replace(evidence.design, labels=sides), list(sets))
+    seen = evidence.observed
+    sides = np.isin(np.array(evidence.classes)[seen.design.labels], one).astype(int)
+    found = find_differences(seen.observations, replace(seen.design, labels=sides), list(sets))
     differences = credible([difference for difference, *_ in found])
     finding = _with_cause(finding, result, region, differences, 0, evidence.has_scenery)
     cues = (replace(cue, classes=sets[cue.classes[0]] if cue.classes else one) for cue in finding.cues)

@@ -47,7 +47,7 @@ class ProbeCheck(Check):
     def key(self) -> object:
         if not self.probe.is_built_in:
             return None
-        return self.name, self._alpha, self._engine.key(self._settings), bool(self._settings.baseline)
+        return self.name, self._alpha, self._engine.key(self._settings)
 
     def open_views(self, look: Evidence) -> Sequence[View]:
         if look.where_measured(self.views) is not look:
@@ -89,7 +89,8 @@ class ProbeCheck(Check):
         assert isinstance(result, ProbeResult)
         cues = [cue for finding in result.findings for cue in finding.cues]
         measures = {cue.measure for cue in cues}
-        spreads = spreads_of(measures, evidence.differences, evidence.observations, evidence.design, evidence.classes)
+        seen = evidence.observed
+        spreads = spreads_of(measures, evidence.differences, seen.observations, seen.design, evidence.classes)
         if self.probe.region.filters == "none":  # it sees no pixels
             return replace(result, spreads=spreads)
         blamed = [finding.subject for finding in result.findings if finding.subject]

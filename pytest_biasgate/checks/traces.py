@@ -29,7 +29,6 @@ _ABOUT_AS_WIDE = 0.6  # of the widest gap. Of such traces, the most particular e
 _OF_THE_FILE = ("format", "size")  # neither value of these is the fault, so the odd classes out are blamed
 _NEED_DETAIL = ("noise", "sharpness", "mark", "border")  # the others go unanswered only where they cannot exist
 _EXAMPLES = 3
-_ENOUGH_TO_STOP = 90  # images of each class. Some detectors learn from the sample, and need ten that carry a trace
 _SURE = 2.5  # standard errors
 
 
@@ -42,7 +41,7 @@ class TracesCheck(Check):
 
     def open_views(self, look: Evidence) -> Sequence[View]:
         """A detector stops once all its traces are so evenly spread that no gap could reach the limit."""
-        if groups_per_class(look.design.labels, look.design.groups, len(look.classes)).min() < _ENOUGH_TO_STOP:
+        if not look.is_ample:
             return self.views
         gaps = sample_gaps(look, self._alpha, [detector for detector in DETECTORS if not detector.needs_all])
         unsettled = [tested.view for tested in gaps if _widest_possible(tested.gap, look) >= self._limit]

@@ -6,20 +6,22 @@ from typing import Any
 
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.evidence.cohort import assemble
-from pytest_biasgate.evidence.differences import Contrasted, find_differences, observe
+from pytest_biasgate.evidence.differences import Contrasted, Observations, find_differences, observe
 from pytest_biasgate.evidence.grouping import thumbnails_of
 from pytest_biasgate.evidence.scenery import has_scenery
 from pytest_biasgate.features.extraction import Features
+from pytest_biasgate.features.records import MEASURES_VIEW
 from pytest_biasgate.images.picture import Header
 from pytest_biasgate.probes.views import View
 from pytest_biasgate.results import Result
 from pytest_biasgate.sampling.sample import Sample
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.dataset import Entry
-from pytest_biasgate.stats.folds import Design
+from pytest_biasgate.stats.folds import Design, groups_per_class
 from pytest_biasgate.stats.held_out import HeldOut
 
 _FILES_AT_ONCE = 8000
+_AMPLE = 90  # images of each class. Some detectors learn from the sample, and need ten that carry a trace
 
 
 class Evidence:
@@ -37,12 +39,26 @@ class Evidence:
         self.share = 1.0  # of the whole sample. Under 1 for an early look
         if self.can_be_judged:
             self.has_scenery = has_scenery(thumbnails_of(features, self.entries))
-            self.observations = observe(features, self.entries)
+
+    @cached_property
+    def observations(self) -> Observations:
+        return observe(self.features, self.entries)
+
+    @property
+    def observed(self) -> "Evidence":
+        """As much of this evidence as has `observations`."""
+        return self.where_measured([MEASURES_VIEW])
 
     @cached_property
     def differences(self) -> list[Contrasted]:
         """Found when first asked for, since neither an early look nor a contrast needs them."""
-        return find_differences(self.observations, self.design, self.classes) if self.can_be_judged else []
+        seen = self.observed
+        return find_differences(seen.observations, seen.design, self.classes) if self.can_be_judged else []
+
+    @property
+    def is_ample(self) -> bool:
+        """Whether each class has enough images to show its traces and cues."""
+        return bool(groups_per_class(self.design.labels, self.design.groups, len(self.classes)).min() >= _AMPLE)
 
     @property
     def can_be_judged(self) -> bool:
@@ -63,10 +79,10 @@ class Evidence:
         """Each image's class, group and fold, as numbers. Copies share a group."""
         return self.cohort.design
 
-    @property
+    @cached_property
     def headers(self) -> Sequence[Header]:
         """Each image's width, height, format and the like."""
-        return self.observations.headers
+        return self.features.headers(self.entries)
 
     def values(self, view: View) -> Array:
         """A row for each image: what one of the check's `views` made of it."""

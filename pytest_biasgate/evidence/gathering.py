@@ -23,9 +23,10 @@ from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.accounting import refuse_losses
 from pytest_biasgate.vgg.model import Model
 
-_EVERY_RUN = (MEASURES_VIEW, THUMBNAIL_VIEW, STROKES_VIEW)
+_EVERY_IMAGE = (THUMBNAIL_VIEW, STROKES_VIEW)
+_EVERY_RUN = (MEASURES_VIEW, *_EVERY_IMAGE)
 _SCIPY = ("scipy.special", "scipy.linalg", "scipy.sparse.csgraph", "scipy.spatial")
-_LOOKS = (300, 1000)  # images
+_LOOKS = (300, 600, 900, 1200)  # images
 
 
 class Needs(NamedTuple):
@@ -63,9 +64,16 @@ def _early_stops(sample: Sample, needs: Needs, features: Features) -> dict[str, 
         look = Evidence(replace(sample, judged=first), features, features.settings, is_partial=True)
         look.stops, look.share = stops, size / len(sample.judged)
         if look.can_be_judged and not look.cohort.too_small:
-            still_open = {view.key for view in needs.open_views(look)}
-            stops = {view.key: look for view in needs.views if view.key not in still_open} | stops
+            stops = dict.fromkeys(_settled(needs, look), look) | stops
     return stops
+
+
+def _settled(needs: Needs, look: Evidence) -> set[str]:
+    settled = {view.key for view in needs.views} - {view.key for view in needs.open_views(look)}
+    # The plain measures only explain a failure, unless a baseline holds them to what they were.
+    if look.is_ample and not look.settings.baseline:
+        settled.add(MEASURES_VIEW.key)
+    return settled
 
 
 def _whole_evidence(sample: Sample, needs: Needs, features: Features, stops: dict[str, Evidence]) -> Evidence:
@@ -80,12 +88,12 @@ def _whole_evidence(sample: Sample, needs: Needs, features: Features, stops: dic
 
 
 def _still_needed(needs: Needs, stops: dict[str, Evidence]) -> list[View]:
-    return [*_EVERY_RUN, *(view for view in needs.views if view.key not in stops)]
+    return [*_EVERY_IMAGE, *(view for view in (MEASURES_VIEW, *needs.views) if view.key not in stops)]
 
 
 def _look_sizes(sample: Sample, settings: Settings) -> list[int]:
     """A look must have enough of each class, and leave enough to save. A size that the user set is used in full."""
-    if settings.max_images:
+    if settings.max_images or sample.labels:  # a label's images lie all through the sample
         return []
     least = LEAST_PER_CLASS * len({entry.label for entry in sample.judged})
     return [size for size in _LOOKS if least <= size <= 0.6 * len(sample.judged)]

@@ -67,8 +67,8 @@ def _ink(grey: Array) -> Array:
 
 def _ink_by_cell(grey: Array) -> Array:
     """The strongest light and dark stroke of each cell."""
-    bands = []
-    for rows in np.split(_cell_lines(len(grey)), GRID if grey.size > _PIXELS_AT_ONCE else 1):
+    bands, lines = [], _cell_lines(len(grey))
+    for rows in lines[:, None] if grey.size > _PIXELS_AT_ONCE else [lines]:
         top = max(rows[0, 0] - _STROKE_REACH, 0)
         band = grey[top : rows[-1, -1] + _STROKE_REACH + 1]
         bands.append(cv2.merge([_cell_maxima(_ink(side), rows - top) for side in (~band, band)]))

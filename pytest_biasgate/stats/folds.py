@@ -51,7 +51,8 @@ def given_split(labels: Array, groups: Array, is_test: Array) -> Design:
 
 
 def groups_per_class(labels: Array, groups: Array, classes: int) -> Array:
-    return np.bincount(np.unique([labels, groups], axis=1)[0], minlength=classes)
+    pairs = np.unique(groups.astype(np.int64) * classes + labels)
+    return np.bincount(pairs % classes, minlength=classes)
 
 
 def shuffles(design: Design, count: int, seed: int) -> Array:
