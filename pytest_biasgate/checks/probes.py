@@ -52,9 +52,7 @@ class ProbeCheck(Check):
     def open_views(self, look: Evidence) -> Sequence[View]:
         if look.where_measured(self.views) is not look:
             return ()
-        is_dear = any(view.learner == "network" for view in self.views)
-        # A look has few images of each group, and so cannot show what splitting the groups would give.
-        if not (is_dear and self.gates) or look.cohort.has_groups or self._sees_nothing(look):
+        if not self._may_stop(look):
             return self.views
         standard, views = self._standard(look), list(self._engine.held_out(self.probe, look))
         result = judge(self.name, views, look.classes, standard)
@@ -101,6 +99,15 @@ class ProbeCheck(Check):
         caption = f"What it sees: {self.probe.region.sees}. If you can tell the rows apart, so can a model."
         sheet = contact_sheet(evidence, self.name, caption, rows, tile, stretch=view is not None)
         return replace(result, sheets=(sheet,), spreads=spreads)
+
+    def _may_stop(self, look: Evidence) -> bool:
+        if not self.gates or self.probe.region.filters == "none":  # headers cost nothing to read
+            return False
+        # A look has few images of each group, and so cannot show what splitting the groups would give.
+        if look.cohort.has_groups or self._sees_nothing(look):
+            return False
+        # A probe that must first find its few telling cells or cuts starts to learn later than VGG16's do.
+        return look.is_ample or any(view.learner == "network" for view in self.views)
 
     def _sees_nothing(self, evidence: Evidence) -> bool:
         return bool(self.views) and all(_is_constant(evidence.values(view)) for view in self.views)

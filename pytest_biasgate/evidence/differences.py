@@ -20,6 +20,7 @@ from pytest_biasgate.stats import statistics
 from pytest_biasgate.stats.folds import Design, groups_per_class
 from pytest_biasgate.stats.heads import prepared
 
+OBSERVED_VIEWS = (MEASURES_VIEW, STROKES_VIEW)
 _LEAST_STRENGTH = 0.68
 _ALPHA = 0.01
 _EXAMPLES = 3

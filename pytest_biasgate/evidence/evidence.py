@@ -6,11 +6,10 @@ from typing import Any
 
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.evidence.cohort import assemble
-from pytest_biasgate.evidence.differences import Contrasted, Observations, find_differences, observe
+from pytest_biasgate.evidence.differences import OBSERVED_VIEWS, Contrasted, Observations, find_differences, observe
 from pytest_biasgate.evidence.grouping import thumbnails_of
 from pytest_biasgate.evidence.scenery import has_scenery
 from pytest_biasgate.features.extraction import Features
-from pytest_biasgate.features.records import MEASURES_VIEW
 from pytest_biasgate.images.picture import Header
 from pytest_biasgate.probes.views import View
 from pytest_biasgate.results import Result
@@ -47,7 +46,7 @@ class Evidence:
     @property
     def observed(self) -> "Evidence":
         """As much of this evidence as has `observations`."""
-        return self.where_measured([MEASURES_VIEW])
+        return self.where_measured(OBSERVED_VIEWS)
 
     @cached_property
     def differences(self) -> list[Contrasted]:

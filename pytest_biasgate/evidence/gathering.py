@@ -9,11 +9,11 @@ from itertools import chain
 from typing import NamedTuple
 
 from pytest_biasgate.cache import Cache
+from pytest_biasgate.evidence.differences import OBSERVED_VIEWS
 from pytest_biasgate.evidence.evidence import Evidence
 from pytest_biasgate.features.decoder import Decoder
 from pytest_biasgate.features.extraction import Features
-from pytest_biasgate.features.records import MEASURES_VIEW, THUMBNAIL_VIEW
-from pytest_biasgate.probes.regions import STROKES_VIEW
+from pytest_biasgate.features.records import THUMBNAIL_VIEW
 from pytest_biasgate.probes.views import View
 from pytest_biasgate.processes.pool import Pool
 from pytest_biasgate.processes.threads import one_thread_each
@@ -23,8 +23,7 @@ from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.accounting import refuse_losses
 from pytest_biasgate.vgg.model import Model
 
-_EVERY_IMAGE = (THUMBNAIL_VIEW, STROKES_VIEW)
-_EVERY_RUN = (MEASURES_VIEW, *_EVERY_IMAGE)
+_EVERY_RUN = (THUMBNAIL_VIEW, *OBSERVED_VIEWS)
 _SCIPY = ("scipy.special", "scipy.linalg", "scipy.sparse.csgraph", "scipy.spatial")
 _LOOKS = (300, 600, 900, 1200)  # images
 
@@ -69,11 +68,11 @@ def _early_stops(sample: Sample, needs: Needs, features: Features) -> dict[str, 
 
 
 def _settled(needs: Needs, look: Evidence) -> set[str]:
-    settled = {view.key for view in needs.views} - {view.key for view in needs.open_views(look)}
-    # The plain measures only explain a failure, unless a baseline holds them to what they were.
-    if look.is_ample and not look.settings.baseline:
-        settled.add(MEASURES_VIEW.key)
-    return settled
+    still_open = list(needs.open_views(look))
+    # The observations only explain a failure, unless a baseline holds them to what they were.
+    if look.settings.baseline or not look.is_ample:
+        still_open += OBSERVED_VIEWS
+    return {view.key for view in (*OBSERVED_VIEWS, *needs.views)} - {view.key for view in still_open}
 
 
 def _whole_evidence(sample: Sample, needs: Needs, features: Features, stops: dict[str, Evidence]) -> Evidence:
@@ -88,7 +87,7 @@ def _whole_evidence(sample: Sample, needs: Needs, features: Features, stops: dic
 
 
 def _still_needed(needs: Needs, stops: dict[str, Evidence]) -> list[View]:
-    return [*_EVERY_IMAGE, *(view for view in (MEASURES_VIEW, *needs.views) if view.key not in stops)]
+    return [view for view in (*_EVERY_RUN, *needs.views) if view.key not in stops]
 
 
 def _look_sizes(sample: Sample, settings: Settings) -> list[int]:

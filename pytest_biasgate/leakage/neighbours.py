@@ -27,7 +27,7 @@ class Index:
         cells, _ = _best(queries, self._centres, 1)
         for asking, filed in zip(_by_number(cells.ravel(), len(self._centres)), self._filed, strict=True):
             if len(asking) and len(filed):
-                found, closeness = _best(queries[asking], self._vectors[filed], count)
+                found, closeness = _best(queries.take(asking, axis=0), self._vectors.take(filed, axis=0), count)
                 rows[asking, : found.shape[1]] = filed[found]
                 distances[asking, : found.shape[1]] = 1 - closeness
         return rows, distances
@@ -49,11 +49,12 @@ def _best(queries: Array, vectors: Array, count: int) -> tuple[Array, Array]:
     rows, products = np.empty((len(queries), count), np.int32), np.empty((len(queries), count), np.float32)
     for start in range(0, len(queries), _AT_ONCE):
         table = queries[start : start + _AT_ONCE] @ vectors.T
-        each = np.arange(len(table))
+        row_starts = np.arange(len(table)) * len(vectors)
         for rank in range(count):  # for so few, this is quicker than a partition
-            rows[start + each, rank] = best = table.argmax(axis=1)
-            products[start + each, rank] = table[each, best]
-            table[each, best] = -np.inf
+            rows[start : start + _AT_ONCE, rank] = best = table.argmax(axis=1)
+            places = row_starts + best
+            products[start : start + _AT_ONCE, rank] = table.take(places)
+            table.put(places, -np.inf)
     return rows, products
 
 

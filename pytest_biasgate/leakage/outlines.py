@@ -52,7 +52,7 @@ def _slopes(squares: Array) -> Array:
     shifted = shifted[:, _MARGIN - 1 : _MARGIN + 2, _MARGIN - 1 : _MARGIN + 2]
     middle = shifted[:, 1, 1]
     rises = shifted - middle[:, None, None]
-    np.maximum(rises, 0, out=rises)
+    np.maximum(rises, np.zeros_like(rises[0]), out=rises)  # a scalar would not be vectorised
     rises[:, 1, 1] = (middle - middle.min(axis=(1, 2), keepdims=True)) / 16
     weights = gaussian_weights(_CELLS, inner, _REACH)
     pooled = np.sqrt(weights @ (rises.reshape(-1, inner) @ weights.T).reshape(-1, 3, 3, inner, _CELLS))

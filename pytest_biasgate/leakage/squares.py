@@ -32,7 +32,7 @@ def shrunk(squares: Array, side: int) -> Array:
 
 def blurred(squares: Array, sigma: float) -> Array:
     weights = gaussian_weights(squares.shape[-1], squares.shape[-1], sigma)
-    return np.asarray(weights @ squares @ weights.T)
+    return np.asarray(weights @ (squares.reshape(-1, len(weights)) @ weights.T).reshape(squares.shape))
 
 
 @functools.cache
