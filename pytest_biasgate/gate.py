@@ -1,6 +1,8 @@
 """The one path from a dataset to its report, shared by the flag, the marker, the fixture and `audit()`."""
 
+import functools
 import traceback
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +12,7 @@ from pytest_biasgate.baseline.apply import under_baseline
 from pytest_biasgate.baseline.entries import Acceptance
 from pytest_biasgate.cache import Cache, code_key, key_of
 from pytest_biasgate.errors import BiasgateError, SettingError
+from pytest_biasgate.evidence.evidence import Evidence
 from pytest_biasgate.evidence.gathering import gather_evidence
 from pytest_biasgate.images.decoding import own_decoding_rules
 from pytest_biasgate.judging import file_rows, judge_sample
@@ -46,13 +49,9 @@ def run_gate(name: str, source: object, plan: Plan, registry: Registry) -> tuple
         # 3. Extract its features and run the checks, unless the cache has that result.
         cache = Cache(settings.cache_dir)
         model = Model(settings, cache)
-        key = None if plan.key is None else key_of("report", code_key(), sample.key, model.key, plan.key)
-        evidence = None
-        with cache.slot(key) as slot, own_decoding_rules(), closing(model):
-            if slot.value is None:
-                evidence = gather_evidence(sample, plan.needs, model, settings, cache)
-                slot.value = wire.encoded(judge_sample(evidence, plan)).encode()
-        report = wire.decoded(slot.value, Report)
+        evidence = functools.cache(functools.partial(gather_evidence, sample, plan.needs, model, settings, cache))
+        with own_decoding_rules(), closing(model):
+            report = _judged(evidence, plan, cache, sample_key=(code_key(), sample.key, model.key))
         report = _with_listing(replace(report, name=name, notes=(*report.notes, *sample.notes)), dataset, asked)
 
         # 4. Apply the baseline.
@@ -61,8 +60,7 @@ def run_gate(name: str, source: object, plan: Plan, registry: Registry) -> tuple
         # 5. List every file with what still fails, if that is wanted.
         if plan.lists_files:
             with own_decoding_rules(), closing(model):
-                evidence = evidence or gather_evidence(sample, plan.needs, model, settings, cache)
-                report = replace(report, files=file_rows(report, evidence, plan))
+                report = replace(report, files=file_rows(report, evidence(), plan))
 
         # 6. Repair the dataset, if that is wanted.
         report = with_repair(report, sample, settings, registry, run_gate)
@@ -76,6 +74,18 @@ def run_gate(name: str, source: object, plan: Plan, registry: Registry) -> tuple
         report = _with_listing(Report(name, error=crash_message(crash, settings)), dataset, asked)
     report = with_earlier_repair(report, settings)
     return (report.redacted() if settings.redact_paths else report), acceptance
+
+
+def _judged(evidence: Callable[[], Evidence], plan: Plan, cache: Cache, sample_key: object) -> Report:
+    # The plan's key may stand for every file. A new sample needs no lookup, so they are hashed while it is read.
+    with cache.slot(key_of("seen", sample_key)) as seen:
+        if seen.value is None:
+            evidence()
+            seen.value = b""
+    with cache.slot(None if plan.key is None else key_of("report", sample_key, plan.key)) as slot:
+        if slot.value is None:
+            slot.value = wire.encoded(judge_sample(evidence(), plan)).encode()
+    return wire.decoded(slot.value, Report)
 
 
 def crash_message(crash: Exception, settings: Settings) -> str:

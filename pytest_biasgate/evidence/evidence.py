@@ -1,6 +1,7 @@
 """What every check is given."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -91,6 +92,13 @@ class Evidence:
         """The early look at which any of these views stopped, or else this evidence."""
         looks = [self.stops.get(view.key, self) for view in views]
         return min(looks, key=lambda look: look.share, default=self)
+
+    def of_part(self, entries: Sequence[Entry]) -> "Evidence":
+        """For some of the sampled images. If a look took just those, it has scored some views already."""
+        for known in (self, *self.stops.values()):
+            if list(known.sample.judged) == list(entries):
+                return known
+        return Evidence(replace(self.sample, judged=entries), self.features, self.settings, is_partial=True)
 
     def is_like(self, look: "Evidence") -> bool:
         """Whether the rules that held at an early look hold for the whole sample."""

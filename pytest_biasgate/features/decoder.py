@@ -15,6 +15,7 @@ from pytest_biasgate.features.passes import Task, run_pass
 from pytest_biasgate.images.decoding import survey
 from pytest_biasgate.images.picture import Unreadable
 from pytest_biasgate.images.scale import Scale
+from pytest_biasgate.processes.threads import chunks
 from pytest_biasgate.sampling.sample import Sample
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.sources.dataset import Entry
@@ -59,7 +60,7 @@ class Decoder:
             holes = [self._holes.get(entry.path) for entry in run]
             return Task(run, digests, partial(self._cutter.cut_run, cuts, finish, seeds, holes))
 
-        tasks = [task(entries[start : start + self._run_length]) for start in range(0, len(entries), self._run_length)]
+        tasks = list(map(task, chunks(entries, self._run_length)))
         return run_pass(tasks, self._sample.read, self._largest, in_workers=in_workers)
 
     def reread(self, cuts: Cuts, entries: Sequence[Entry]) -> Iterator[tuple[Any, ...]]:

@@ -4,8 +4,7 @@ import heapq
 import tempfile
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -16,12 +15,11 @@ from pytest_biasgate.features.passes import Task, run_pass
 from pytest_biasgate.images.decoding import survey
 from pytest_biasgate.images.picture import Content, Unreadable
 from pytest_biasgate.leakage.fingerprint import SIDE, Fingerprint, fingerprints
-from pytest_biasgate.processes.threads import for_each_file
+from pytest_biasgate.processes.threads import chunks, for_each_file
 from pytest_biasgate.progress import tracked
 from pytest_biasgate.sources.dataset import Dataset, Entry
 from pytest_biasgate.sources.digests import digest_of, unchanged
 
-T = TypeVar("T")
 _FILES_PER_TASK = 512  # about as long as a task of the sample's pass, with which this one takes turns
 _BYTES_PER_TASK = 8_000_000
 _FILES_PER_PASS = 65_536  # what helpers make of them is held in memory until the pass ends
@@ -94,7 +92,7 @@ class Inventory:
     def _each_fingerprint(self, cache: Cache) -> Iterator[tuple[str, Fingerprint | Unreadable]]:
         prefix = key_of("fingerprint", code_key())
         lacking = []
-        for chunk in _chunks(self._files.values(), _STORED_AT_ONCE):
+        for chunk in chunks(self._files.values(), _STORED_AT_ONCE):
             stored = cache.get(prefix + file.digest for file in chunk)
             for file in chunk:
                 if value := stored.get(prefix + file.digest):
@@ -102,7 +100,7 @@ class Inventory:
                 else:
                     lacking.append(file)
         with closing(self._decoded(lacking)) as decoded:
-            for made in _chunks(decoded, _STORED_AT_ONCE):
+            for made in chunks(decoded, _STORED_AT_ONCE):
                 readable = ((digest, value) for digest, value in made if isinstance(value, Fingerprint))
                 cache.put({prefix + digest: msgspec.msgpack.encode(value) for digest, value in readable})
                 yield from made
@@ -110,7 +108,7 @@ class Inventory:
     def _decoded(self, files: Sequence[_File]) -> Generator[tuple[str, Fingerprint | Unreadable], None, None]:
         largest = heapq.nlargest(_SURVEYED, files, key=lambda file: file.size)
         area = max(map(self._area, largest), default=1)
-        for part in _chunks(files, _FILES_PER_PASS):
+        for part in chunks(files, _FILES_PER_PASS):
             tasks = list(map(_task, _runs(part)))
             with closing(run_pass(tasks, self._read, area)) as made:
                 yield from zip((file.digest for file in part), made, strict=True)
@@ -121,16 +119,10 @@ class Inventory:
         return 1
 
 
-def _chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while chunk := list(islice(remaining, size)):
-        yield chunk
-
-
 def _task(files: Sequence[_File]) -> Task[Fingerprint | Unreadable]:
     return Task([file.entry for file in files], [file.digest for file in files], fingerprints)
 
 
 def _runs(files: Iterable[_File]) -> Iterator[list[_File]]:
-    for chunk in _chunks(files, _FILES_PER_TASK):
-        yield from _chunks(chunk, 1 + _BYTES_PER_TASK // (1 + max(file.size for file in chunk)))
+    for chunk in chunks(files, _FILES_PER_TASK):
+        yield from chunks(chunk, 1 + _BYTES_PER_TASK // (1 + max(file.size for file in chunk)))

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, islice
 from typing import TypeVar
 
 import cv2
@@ -13,8 +13,8 @@ from threadpoolctl import threadpool_limits
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
-_PATIENCE, _QUICK_FILE = 0.02, 0.0001  # seconds
-_FILES_PER_TASK = 64
+_FILES_PER_BATCH, _FILES_PER_TASK = 256, 16
+_SLOW_FILE = 0.00015  # seconds
 
 
 def usable_cores() -> int:
@@ -41,17 +41,22 @@ def side_by_side(work: Callable[[Task], Result], tasks: Iterable[Task], most: in
 
 
 def for_each_file(work: Callable[[Task], Result], files: Sequence[Task]) -> Iterator[Result]:
-    """The results in order. Threads take over only if the files prove large or slow to read.
+    """The results in order, from threads for as long as the files are large or slow to read.
 
     On small local files, threads spend longer passing the GIL around than they save.
     """
-    began = time.perf_counter()
-    for done, file in enumerate(files):
-        if time.perf_counter() - began > _PATIENCE + done * _QUICK_FILE:
-            parts = (files[start : start + _FILES_PER_TASK] for start in range(done, len(files), _FILES_PER_TASK))
-            yield from chain.from_iterable(side_by_side(lambda part: list(map(work, part)), parts))
-            return
-        yield work(file)
+    were_slow = True
+    for batch in chunks(files, _FILES_PER_BATCH):
+        began = time.perf_counter()
+        each = side_by_side if were_slow else map
+        yield from chain.from_iterable(each(lambda part: list(map(work, part)), chunks(batch, _FILES_PER_TASK)))
+        were_slow = time.perf_counter() - began > len(batch) * _SLOW_FILE
+
+
+def chunks(items: Iterable[Task], size: int) -> Iterator[list[Task]]:
+    remaining = iter(items)
+    while chunk := list(islice(remaining, size)):
+        yield chunk
 
 
 @contextmanager

@@ -76,12 +76,10 @@ class Agenda:
     def _contrasts(self, evidence: Evidence) -> tuple[Contrast, ...]:
         if not (probes := self._contrasted):
             return ()
-        if not self.contrasts_all and (few := a_few(evidence.sample.judged)) != list(evidence.sample.judged):
-            evidence = Evidence(
-                replace(evidence.sample, judged=few), evidence.features, evidence.settings, is_partial=True
-            )
-            if not evidence.can_be_judged:
-                return ()
+        if not self.contrasts_all:
+            evidence = evidence.of_part(a_few(evidence.sample.judged))
+        if not evidence.can_be_judged:
+            return ()
         plain, *filtered = _each(FROZEN, lambda probe: FROZEN.unshuffled(probe, evidence), probes)
         return tuple(contrast(probe.name, plain, views) for probe, views in zip(probes[1:], filtered, strict=True))
 
