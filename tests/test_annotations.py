@@ -463,7 +463,7 @@ def test_bad_yaml(audit, tmp_path, content, reason):
         ('{"images": [{"id": 1', "truncated"),
         ("version https://git-lfs.github.com/spec/v1", "malformed"),
         ('{"images": [{"file_name": "a"}], "annotations": [], "categories": []}', "missing required field `id`"),
-        (f'{{"info": {"[" * 100_000}{"]" * 100_000}}}', "nested too deeply"),
+        (f'{{"info": {"[" * 2_000_000}{"]" * 2_000_000}}}', "nested too deeply"),
     ],
     ids=["cut short", "not pulled", "no id", "deep"],
 )
