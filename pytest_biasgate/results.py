@@ -51,6 +51,11 @@ class Figure:
     former_name: str = ""  # what older baselines call it
 
 
+def as_stored(share: float) -> float:
+    """As precisely as a baseline keeps it."""
+    return round(share, 3)
+
+
 @dataclass(frozen=True)
 class Cue:
     """What gives a class away: its `name`, the `fix`, a line of `figures` a class, and paths of `examples`."""

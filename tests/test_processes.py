@@ -5,9 +5,11 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from collections import Counter
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import loky
 import psutil
@@ -72,6 +74,28 @@ def test_an_image_that_changes_during_the_run_is_an_error(audit, clean):
         return (clean / entry.path).read_bytes() + bytes(reads[entry])
 
     assert "An image changed" in audit(replace(dataset, reader=lambda _: read)).error
+
+
+@pytest.mark.parametrize("change", [lambda file: file.write_bytes(file.read_bytes() + b"more"), Path.unlink])
+def test_a_worker_notices_a_file_that_changed_on_disk(audit, tmp_path, monkeypatch, change):
+    folder, run = write_dataset(tmp_path / "data"), Pool.run
+    files = [min(folder.rglob("*.png"))]
+
+    def run_late(pool, task):
+        with lock:
+            while files:
+                change(files.pop())
+        return run(pool, task)
+
+    lock = threading.Lock()
+    monkeypatch.setattr(Pool, "run", run_late)
+    assert "An image changed" in audit(folder, cache_dir=tmp_path / "cache", probes="metadata").error
+
+
+@pytest.mark.parametrize("slow", [0, 1000])
+def test_files_keep_their_order_with_threads_or_without(monkeypatch, slow):
+    monkeypatch.setattr(threads, "_SLOW_FILE", slow)
+    assert list(threads.for_each_file(str, range(700))) == list(map(str, range(700)))
 
 
 def test_figures_do_not_depend_on_the_cores_or_on_where_the_work_runs(audit, noisy, tmp_path, monkeypatch):

@@ -13,6 +13,7 @@ from pytest_biasgate.stats import statistics
 from pytest_biasgate.stats.folds import cross_validation, given_split, shuffles
 from pytest_biasgate.stats.heads import fitted, held_out_scores, prepared
 from pytest_biasgate.stats.limits import accuracy_at, carried_over
+from pytest_biasgate.stats.ranking import take_greatest
 
 seeded = settings(derandomize=True, deadline=None, max_examples=40)
 VIEW = View("view", None)
@@ -139,3 +140,12 @@ def test_the_quicker_ways_to_score_give_the_fitted_heads_scores(rows, columns, c
     (scores,) = held_out_scores(inputs, "network", labels[None], folds)
     for head in fitted(inputs, "network", labels[None], folds):
         np.testing.assert_allclose(scores[head.held], inputs[head.held] @ head.weights.T + head.offsets, atol=0.01)
+
+
+@settings(derandomize=True, max_examples=30, deadline=None)
+@given(st.integers(0, 1000), st.integers(1, 8))
+def test_the_greatest_few_are_those_of_a_sort(seed, count):
+    table = np.random.default_rng(seed).integers(5, size=(6, 9)).astype(np.float32)
+    columns, values = take_greatest(table.copy(), count)
+    assert (columns == np.argsort(-table, kind="stable")[:, :count]).all()
+    assert (values == np.take_along_axis(table, columns, 1)).all()

@@ -29,9 +29,15 @@ def marked_corner(image):
 
 
 def test_a_probe_far_under_its_limit_stops_after_300_images(audit):
-    report = audit(large(), probes="scramble:16,levels")
+    report = audit(large(), probes="scramble:16,levels,margin,metadata")
     assert (report.verdict, report.images_used) == ("pass", 2 * EACH)
-    assert {probe.name: probe.images for probe in report.probes} == {"scramble:16": 300, "levels": 2 * EACH}
+    assert [probe.images for probe in report.probes] == [300, 300, 300, 2 * EACH]
+
+
+def test_a_probe_without_vgg16_stops_only_with_90_images_of_each_class(audit):
+    images, _ = labelled(count=EACH)
+    dataset = Dataset.from_arrays(images, [row % 4 for row in range(2 * EACH)])
+    assert [probe.images for probe in audit(dataset, probes="scramble:16,levels").probes] == [300, 2 * EACH]
 
 
 def test_a_size_that_the_user_sets_is_used_in_full(audit):

@@ -14,7 +14,7 @@ from pytest_biasgate.baseline.identity import Identity
 from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.files import writing
 from pytest_biasgate.report import Report
-from pytest_biasgate.results import Result
+from pytest_biasgate.results import Result, as_stored
 from pytest_biasgate.settings import Settings
 
 # The settings that change what is measured or accepted.
@@ -63,7 +63,7 @@ def _stored_figures(result: Result) -> dict[str, Stored]:
     figures = [*result.recorded, *(finding.figure for finding in result.findings if finding.figure)]
     return {
         # Rounding must never leave the ceiling under the figure that it accepts.
-        f.name: Stored(round(f.value, 3), round(f.tolerance + 0.001, 3), f.classes, f.content, f.inconclusive)
+        f.name: Stored(as_stored(f.value), as_stored(f.tolerance + 0.001), f.classes, f.content, f.inconclusive)
         for f in figures
     }
 

@@ -27,6 +27,7 @@ class Tested(NamedTuple):
     detection: Detection
     gap: Gap
     limit: float
+    alpha: float  # its share
 
     @property
     def fails(self) -> bool:
@@ -66,9 +67,9 @@ def _detections(detector: Detector, features: Features, entries: Sequence[Entry]
 
 def _tested(found: Sequence[tuple[Detector, list[Detection], Design]], limit: float, alpha: float) -> list[Tested]:
     """`alpha` is shared over all detections."""
-    count = sum(len(detections) for _, detections, _ in found)
+    each = alpha / max(1, sum(len(detections) for _, detections, _ in found))
     return [
-        Tested(detector.view, detection, widest_gap(detection.carried, design, limit, alpha / count), limit)
+        Tested(detector.view, detection, widest_gap(detection.carried, design, limit, each), limit, each)
         for detector, detections, design in found
         for detection in detections
     ]

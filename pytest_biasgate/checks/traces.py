@@ -57,7 +57,7 @@ class TracesCheck(Check):
             for rank, tested in enumerate(failing)
             for finding in _findings(tested, rank, figures[tested.detection.trace.name], evidence)
         ]
-        too_few = () if findings else self._too_few(evidence, by_name)
+        too_few = () if findings else self._too_few(evidence, widest[0].alpha if widest else self._alpha)
         every_figure = (figure for by_class in figures.values() for figure in by_class)
         return Result(
             self.name,
@@ -96,9 +96,8 @@ class TracesCheck(Check):
                     names[entry.path].append(tested.detection.trace.name)
         return {"traces": names}
 
-    def _too_few(self, evidence: Evidence, by_name: Mapping[str, list[Tested]]) -> Iterator[str]:
+    def _too_few(self, evidence: Evidence, alpha: float) -> Iterator[str]:
         """A pass says how little it rules out, where that is far less than the limit promises."""
-        alpha = self._alpha / max(1, sum(map(len, by_name.values())))
         least = least_share_found(evidence.design, self._limit, alpha)
         if min(least, 1) > 2 * self._limit:
             extent = f"in under {least:.0%} of a class" if least <= 1 else "in one class"

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pytest_biasgate.arrays import Array
+from pytest_biasgate.stats.ranking import take_greatest
 
 _PER_CELL = 64
 _FILINGS = 12  # cells in which each vector is filed
@@ -48,13 +49,8 @@ def _best(queries: Array, vectors: Array, count: int) -> tuple[Array, Array]:
     count = min(count, len(vectors))
     rows, products = np.empty((len(queries), count), np.int32), np.empty((len(queries), count), np.float32)
     for start in range(0, len(queries), _AT_ONCE):
-        table = queries[start : start + _AT_ONCE] @ vectors.T
-        row_starts = np.arange(len(table)) * len(vectors)
-        for rank in range(count):  # for so few, this is quicker than a partition
-            rows[start : start + _AT_ONCE, rank] = best = table.argmax(axis=1)
-            places = row_starts + best
-            products[start : start + _AT_ONCE, rank] = table.take(places)
-            table.put(places, -np.inf)
+        part = slice(start, start + _AT_ONCE)
+        rows[part], products[part] = take_greatest(queries[part] @ vectors.T, count)
     return rows, products
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from pytest_biasgate.repair.wording import offer_to_repair, repair_lines
 from pytest_biasgate.report import Report
-from pytest_biasgate.results import Result, percent, some
+from pytest_biasgate.results import Result, as_stored, percent, some
 
 KINDS = {
     "capture": "how the images were made or gathered, and not what they show",
@@ -170,7 +170,7 @@ def status(result: Result) -> str:
 
 def figure(result: Result) -> str:
     before, now = result.baseline_figure, result.figure
-    if now is not None and before == round(now, 3):  # as it was stored, and rounding twice could show a change
+    if now is not None and before == as_stored(now):  # rounding twice could show a change
         before = now
     return " → ".join(percent(share) for share in (before, now) if share is not None)
 

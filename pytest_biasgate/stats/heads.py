@@ -11,6 +11,7 @@ import scipy
 
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.stats.folds import ALWAYS_TRAIN
+from pytest_biasgate.stats.ranking import take_greatest
 
 # network: VGG16's features. trees: a few numbers. pattern: a map, weighed whole. marks: a map's telling cells.
 Learner = Literal["network", "trees", "pattern", "marks"]
@@ -105,10 +106,8 @@ def _plain(means: Array, _: Array) -> tuple[Array, float]:
 
 def _telling_cells(means: Array, held: Array) -> tuple[Array, float]:
     """Each class keeps the few cells where it stands out most, less any that are far behind the best."""
-    rows, others = np.arange(len(means)), means.copy()
-    for _ in range(_TELLING_CELLS - 1):  # for so few, this is quicker than a partition
-        others[rows, others.argmax(axis=1)] = -np.inf
-    least = np.maximum(others.max(axis=1), 0.6 * means.max(axis=1))
+    _, greatest = take_greatest(means.copy(), _TELLING_CELLS)
+    least = np.maximum(greatest[:, -1], 0.6 * greatest[:, 0])
     return np.asarray(means * (means >= least[:, None])), 0
 
 

@@ -30,7 +30,8 @@ def traced(label: str, sides: Sides, design: Design, evidence: Evidence, alpha: 
     if not by_leak:
         return None
     leak, change = leading(list(by_leak)), evidence.sample.changes[label]
-    _, (trace, *_), gap, limit = by_leak[leak]
+    tested = by_leak[leak]
+    trace, gap = tested.detection.trace, tested.gap
     amount = f"{len(leak.examples):,}" if len(sides.new) == change.added else percent(gap.shares[_NEW])
     return Suspicion(
         Batch(leak, {TRACES: leak.strength}, change.added, change.fingerprint),
@@ -38,7 +39,7 @@ def traced(label: str, sides: Sides, design: Design, evidence: Evidence, alpha: 
         f"against {percent(gap.shares[_OLD])} of its older files",
         Cue(trace.cue, trace.advice, (f"{label}: {leak.figures}",), (label,), leak.examples),
         gap.width,
-        limit,
+        tested.limit,
         f"the gap between {label}'s new and older files, in the share that {trace.predicate}",
     )
 
