@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
@@ -146,7 +147,7 @@ def main() -> None:
     for command in INTERFACES.values():
         command[0] = arguments.python
     peers = {name: python for name in ("deepchecks", "cleanlab") if (python := getattr(arguments, name))}
-    photographs, work, peer_seconds = load_dataset(arguments.folder), arguments.work.resolve(), {}
+    photographs, work, peer_seconds = load_dataset(arguments.folder), arguments.work.resolve(), defaultdict(list)
 
     with tempfile.TemporaryDirectory() as folder:
         project, copy = Path(folder, "project"), Path(folder, "as-is")  # pytest would search a copy in the project
@@ -161,14 +162,16 @@ def main() -> None:
             (project / "data").symlink_to(data)
             if not (project / "cache").exists():  # fetch the weights outside the timings
                 timed([*INTERFACES["flag"], "--biasgate-max-images=20", "--biasgate-probes=crop,full"], project)
-            if workload not in peer_seconds:
-                finished = list(filter(None, (faster_peer(peers, data) for _ in range(arguments.repeats))))
-                peer_seconds[workload] = statistics.median(finished) if finished else None
-            with FORMS.get(interface, nullcontext)(project):
-                runs = [timed_runs(interface, project) for _ in range(arguments.repeats)]
-            cells = []
+            runs = []
+            for _ in range(arguments.repeats):  # the tools take turns, since a machine's speed drifts
+                if len(peer_seconds[workload]) < arguments.repeats:
+                    peer_seconds[workload].append(faster_peer(peers, data))
+                with FORMS.get(interface, nullcontext)(project):
+                    runs.append(timed_runs(interface, project))
+            finished = list(filter(None, peer_seconds[workload]))
+            cells, peer = [], statistics.median(finished) if finished else None
             for state, results in zip(("first", "unchanged", "1% changed"), zip(*runs, strict=True), strict=False):
-                seconds, peer = statistics.median(seconds for seconds, _ in results), peer_seconds[workload]
+                seconds = statistics.median(seconds for seconds, _ in results)
                 cells.append(f"{state} {seconds:.2f} s" + (f" ({seconds / peer:.2f}× peer)" if peer else ""))
             print(f"{workload:14}{interface:14}{', '.join(cells)}, {max(run[0][1] for run in runs):.2f} GB", flush=True)
 
