@@ -1,6 +1,6 @@
 """All else that a reader should know before trusting a verdict."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 
 from pytest_biasgate.report import Attention, Report, Study
@@ -67,10 +67,11 @@ def remarks(report: Report) -> Iterator[str]:
 
 
 def _stopped_early(report: Report) -> Iterator[str]:
-    stops = Counter(probe.images for probe in report.probes if 0 < probe.images < report.images_used)
+    stops = sorted(probe.images for probe in report.probes if 0 < probe.images < report.images_used)
     if stops and not report.labels:
-        counts = some([f"{count} after {images:,} images" for images, count in sorted(stops.items())])
-        yield f"Probes that stopped once their verdict was sure: {counts}. Set max-images to measure on all."
+        probes = "One probe" if len(stops) == 1 else f"{len(stops)} probes"
+        images = " to ".join(f"{count:,}" for count in sorted({stops[0], stops[-1]}))
+        yield f"{probes} stopped early with a sure verdict, after {images} images. Set max-images to measure on all."
 
 
 def footnotes(report: Report) -> Iterator[str]:
