@@ -15,6 +15,14 @@ def percent(share: float) -> str:
     return f"{round(100 * share, 1 if share < 0.1 else 0):g}%"
 
 
+def over_limit(share: float, limit: float, words: str = "") -> str:
+    """With a decimal more, if the two would look alike."""
+    shown = [percent(share), percent(limit)]
+    if shown[0] == shown[1]:
+        shown = [f"{value:.{1 if limit > 0.1 else 2}%}" for value in (share, limit)]
+    return f"{shown[0]}{words}, over the limit of {shown[1]}"
+
+
 def some(names: Sequence[str], most: int = 3) -> str:
     """The first few names. "And 1 more" would take as much room as the name."""
     if len(names) > most + 1:

@@ -18,6 +18,7 @@ from pytest_biasgate import Dataset, Report
 from pytest_biasgate.reports.markdown import as_markdown
 from pytest_biasgate.reports.outcome import Outcome
 from pytest_biasgate.reports.terminal import as_text
+from pytest_biasgate.results import over_limit
 
 NAMES = ("<script>", "a|b", "[red]", "::error::x", "##[error]y", "two\n::error::lines\x1b[31m")
 BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
@@ -129,3 +130,15 @@ def test_the_page_renders_alone_in_a_browser(study, tmp_path):
     assert {source[:11] for source in re.findall(r'(?:src|href)="([^"]*)', page)} == {"data:image/"}
     shot = np.asarray(Image.open(tmp_path / "shot.png").convert("RGB"))
     assert (shot[:300] == (0xC2, 0x32, 0x2B)).all(axis=2).sum() > 500
+
+
+@pytest.mark.parametrize(
+    ("share", "limit", "words"),
+    [
+        (0.98, 0.967, "98%, over the limit of 97%"),
+        (0.972, 0.967, "97.2%, over the limit of 96.7%"),
+        (0.0383, 0.0379, "3.83%, over the limit of 3.79%"),
+    ],
+)
+def test_a_figure_does_not_look_equal_to_the_limit_that_it_is_over(share, limit, words):
+    assert over_limit(share, limit) == words

@@ -56,7 +56,7 @@ def test_no_probe_stops_where_images_have_groups(audit):
 def test_a_sure_failure_stops_too_and_says_so(audit):
     report = audit(large(marked_corner), probes="crop")
     assert (report.verdict, report.probe("crop").images) == ("biased", 300)
-    assert "One probe stopped early with a sure verdict, after 300 images. Set max-images" in " ".join(
+    assert "One probe stopped early with a sure verdict, after 300 images. Any max-images" in " ".join(
         str(report).split()
     )
 

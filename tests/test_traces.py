@@ -98,6 +98,17 @@ def test_a_fault_in_part_of_a_class_is_named_listed_and_mended_by_the_advice(gat
     assert gate(dataset="data").status == 0
 
 
+@pytest.mark.parametrize(("fault", "first"), [(noisy, "noisy"), (lambda image: image, "reprocessed")])
+def test_where_nearly_all_were_compressed_before_the_other_files_are_blamed(audit, tmp_path, fault, first):
+    images, labels = labelled(count=EACH)
+    odd = range(EACH, EACH + AFFECTED)
+    images = [fault(image) if row in odd else recompressed(image, 50) for row, image in enumerate(images)]
+    report = audit(Dataset.from_arrays(images, labels), probes="traces", report=f"csv:{tmp_path / 'files.csv'}")
+    assert (report.traces[0]["name"], report.diagnosis.classes) == (first, (labels[-1],))
+    carriers = {row["path"] for row in listed(tmp_path / "files.csv") if row["traces"]}
+    assert len(carriers ^ {f"#{row}" for row in odd}) <= 6
+
+
 def test_the_summary_and_the_page_lead_with_the_trace(gate, pytester):
     plant(pytester.path / "data", framed)
     run = gate(dataset="data", report="html:page.html")

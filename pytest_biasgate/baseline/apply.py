@@ -80,7 +80,8 @@ def _under(result: Result, figures: Mapping[str, Stored]) -> Result:
     findings = [finding for finding in result.findings if not _is_covered(finding, figures)]
     excused = {finding.subject for finding in accepted}  # "" stands for every class
     unmasked = (f for f in result.masked if excused & {"", f.subject} and not _is_covered(f, figures))
-    if first := next(unmasked, None):
+    # A cue that is new says more than an accepted one that has grown.
+    if first := min(unmasked, key=lambda f: bool(f.figure and f.figure.name in figures), default=None):
         findings.append(first)
     before = None
     # A row with findings is shown as one label's, and any other as the worst of all labels.

@@ -25,7 +25,7 @@ def clear_cues(evidence: Evidence) -> Iterator[Finding]:
     for difference in sorted(clear, key=lambda found: order.index(found.cue)):
         yield Finding(
             "cue",
-            f"a new cue, {difference.cue}, in {difference.subject}: {difference.figures}",
+            f"a new or clearer cue, {difference.cue}, in {difference.subject}: {difference.figures}",
             difference.subject,
             figure=figure_of(difference),
             cues=tuple(cues_of([difference])),

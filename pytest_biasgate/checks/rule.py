@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from pytest_biasgate.arrays import Array
-from pytest_biasgate.results import ClassResult, Cue, Finding, ProbeResult, percent, some
+from pytest_biasgate.results import ClassResult, Cue, Finding, ProbeResult, over_limit, percent, some
 from pytest_biasgate.stats import statistics
 from pytest_biasgate.stats.class_sets import Cut, best_cut
 from pytest_biasgate.stats.folds import Design, groups_per_class
@@ -91,8 +91,7 @@ def _confusion(view: _Scored, classes: Sequence[str]) -> dict[str, dict[str, int
 
 
 def _figures(result: ProbeResult) -> str:
-    accuracy, limit, chance = map(percent, (result.accuracy, result.limit or 0, result.chance))
-    return f"{accuracy} accuracy, over the limit of {limit} (chance {chance})"
+    return f"{over_limit(result.accuracy, result.limit or 0, ' accuracy')} (chance {percent(result.chance)})"
 
 
 def _over_the_limit(result: ProbeResult) -> Iterator[Finding]:
@@ -120,7 +119,7 @@ def _shared_by_classes(views: Sequence[_Scored], classes: Sequence[str], standar
     if cut := max(cuts, key=lambda cut: cut.separation, default=None):
         accuracy, names = float(statistics.two_class_accuracy(cut.separation)), tuple(classes[k] for k in cut.classes)
         if accuracy > limit:
-            figures = f"{accuracy:.0%} accuracy, over the limit of {limit:.0%}"
+            figures = over_limit(accuracy, limit, " accuracy")
             blame = Cue("", "", classes=names)  # the cause is filled in later
             yield Finding(
                 "shared", f"{some(names)} together are told from the other classes with {figures}", cues=(blame,)
@@ -154,8 +153,7 @@ def _one_against_rest(
     is_given_away = (is_over & (p_values < standard.alpha / (count * len(views)))).any(axis=0)
     findings = []
     for k in sorted(np.flatnonzero(is_over.any(axis=0)).tolist(), key=lambda k: -accuracies[k]):
-        figures = f"{classes[k]} is told from the rest with {accuracies[k]:.0%} accuracy"
-        figures += f", over the limit of {limits[k]:.0%}"
+        figures = f"{classes[k]} is told from the rest with {over_limit(accuracies[k], limits[k], ' accuracy')}"
         if is_given_away[k]:
             findings.append(Finding("class", figures, classes[k]))
         else:

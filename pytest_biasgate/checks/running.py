@@ -9,7 +9,7 @@ from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.evidence.evidence import Evidence
 from pytest_biasgate.probes.views import is_built_in
 from pytest_biasgate.processes.threads import side_by_side
-from pytest_biasgate.results import Figure, Finding, Result, percent
+from pytest_biasgate.results import Figure, Finding, Result, over_limit
 
 _MOST_ILLUSTRATED = 3
 _SCORES_AT_ONCE = 30_000_000
@@ -53,7 +53,7 @@ def _held_to_its_limit(result: Result) -> Result:
     """A plugin's check that is over its limit fails, whether or not it says why."""
     if result.findings or result.figure is None or result.limit is None or result.figure <= result.limit:
         return result
-    message = f"{result.name} is {percent(result.figure)}, over the limit of {percent(result.limit)}"
+    message = f"{result.name} is {over_limit(result.figure, result.limit)}"
     finding = Finding("limit", message, figure=Figure(result.name, result.figure, result.tolerance))
     return replace(result, findings=(finding,))
 

@@ -16,6 +16,7 @@ from pytest_biasgate.sources.dataset import Entry
 from pytest_biasgate.stats.folds import Design
 from pytest_biasgate.stats.shares import Gap, widest_gap
 from pytest_biasgate.traces.detectors import DETECTORS
+from pytest_biasgate.traces.rules import of_the_odd_ones
 from pytest_biasgate.traces.trace import Detection, Detector
 
 TRACE_VIEWS = tuple(detector.view for detector in DETECTORS)
@@ -55,7 +56,8 @@ def sample_gaps(evidence: Evidence, alpha: float, detectors: Sequence[Detector] 
     for detector in detectors:
         seen, name = evidence.where_measured([detector.view]), detector.view.name
         if name not in seen.traces:
-            seen.traces[name] = _detections(detector, seen.features, seen.entries, seen.design)
+            detections = _detections(detector, seen.features, seen.entries, seen.design)
+            seen.traces[name] = [of_the_odd_ones(detection, seen.design.labels) for detection in detections]
         found.append((detector, seen.traces[name], seen.design))
     return _tested(found, gap_limit(evidence.settings), alpha)
 

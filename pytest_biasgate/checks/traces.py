@@ -132,8 +132,9 @@ def _in_order(failing: Sequence[Tested]) -> list[Tested]:
     widest = max((tested.gap.width for tested in failing), default=0)
 
     def rank(tested: Tested) -> tuple[int, float]:
-        is_close = tested.gap.width > _ABOUT_AS_WIDE * widest
-        return -CAUSES[tested.detection.trace.cue].particularity if is_close else 0, -tested.gap.width
+        trace = tested.detection.trace
+        may_lead = tested.gap.width > _ABOUT_AS_WIDE * widest and not trace.is_side_effect
+        return -CAUSES[trace.cue].particularity if may_lead else 0, -tested.gap.width
 
     return sorted(failing, key=rank)
 

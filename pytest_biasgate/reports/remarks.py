@@ -71,7 +71,7 @@ def _stopped_early(report: Report) -> Iterator[str]:
     if stops and not report.labels:
         probes = "One probe" if len(stops) == 1 else f"{len(stops)} probes"
         images = " to ".join(f"{count:,}" for count in sorted({stops[0], stops[-1]}))
-        yield f"{probes} stopped early with a sure verdict, after {images} images. Set max-images to measure on all."
+        yield f"{probes} stopped early with a sure verdict, after {images} images. Any max-images turns this off."
 
 
 def footnotes(report: Report) -> Iterator[str]:

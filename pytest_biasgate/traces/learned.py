@@ -17,6 +17,13 @@ from pytest_biasgate.traces.trace import Detection, Detector, Trace
 
 _SAME_CAMERA = "Take every class with the same mix of cameras and settings, or replace these files."
 _ORIGINALS = "Export these files again from their originals, as the others were, or replace them."
+_REPROCESSED = Trace(
+    "reprocessed",
+    "compression",
+    "has lost the signs of earlier compression that most images have",
+    "Some filter, resizing or other source set these files apart. Export them as the others were, or replace them.",
+    is_side_effect=True,
+)
 TRACES = (
     Trace("noisy", "noise", "has added noise", _SAME_CAMERA),
     Trace("striped", "noise", "has stripes or banding", _SAME_CAMERA),
@@ -28,7 +35,7 @@ TRACES = (
     Trace("sharpened", "sharpness", "was sharpened", _ORIGINALS),
     Trace("aliased", "sharpness", "was shrunk without smoothing", "Resize every class by the same method."),
     Trace("processed", "sharpness", "went through some other filter", _ORIGINALS),
-    Trace("compressed", "compression", "was compressed before it was last saved", _ORIGINALS),
+    Trace("compressed", "compression", "was compressed before it was last saved", _ORIGINALS, if_lacking=_REPROCESSED),
 )
 
 # The traces of one group are rivals: an image carries at most one of them. Numbers are places in TRACES.

@@ -38,6 +38,15 @@ def may_be_the_scenes(carried: Array, labels: Array) -> bool:
     return bool(shares.size and np.ptp(shares) > 0.1 and shares.min() > max(0.2, 0.55 * shares.max()))
 
 
+def of_the_odd_ones(detection: Detection, labels: Array) -> Detection:
+    """Web photographs were all compressed before. Where classes differ in so usual a trace, its lack is the fault."""
+    trace, carried, in_others = detection
+    shares = class_shares(carried, labels)
+    if trace.if_lacking and shares.size and shares.min() > 0.5 and np.ptp(shares) > 0.1:
+        return Detection(trace.if_lacking, 1 - carried, lambda rows: 1 - in_others(rows))
+    return detection
+
+
 def by_answers(
     name: str, cut: Callable[[Picture], Array], traces: Sequence[Trace], never_hidden: Container[Trace] = ()
 ) -> Detector:

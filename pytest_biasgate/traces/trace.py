@@ -18,6 +18,8 @@ class Trace:
     predicate: str  # ends the sentence "31% of covid ...": was upscaled
     advice: str  # what to do so that the dataset passes
     quoted: str = ""  # the end of the predicate, where it comes from a file and so is redacted
+    if_lacking: "Trace | None" = None  # what the other images carry, where most of every class have this
+    is_side_effect: bool = False  # whether any other trace explains more
 
 
 class Detection(NamedTuple):

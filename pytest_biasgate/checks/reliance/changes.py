@@ -91,6 +91,7 @@ _WAYS: dict[str, tuple[Way, ...]] = {
     "aliased": (_fitted(_jagged, twins.sharpened),),
     "processed": (_fitted(twins.processed, twins.sharpened),),
     "compressed": (_fitted(twins.compressed),),
+    "reprocessed": (_fitted(*twins.CHANGES.values()),),
     "second-source": (_fitted(*twins.CHANGES.values()), grafts.fixed_pattern),
     "overlay": (grafts.fixed_mark,),
     "text": (grafts.fixed_mark, grafts.wandering_mark),

@@ -12,7 +12,7 @@ from pytest_biasgate.checks.reliance.accuracy import Accuracy, Lack
 from pytest_biasgate.checks.reliance.experiment import Hidden, Trial
 from pytest_biasgate.checks.reliance.scored import Scored
 from pytest_biasgate.probes.views import families_of
-from pytest_biasgate.results import Figure, Finding, ProbeResult, Result, Verdict, percent, some
+from pytest_biasgate.results import Figure, Finding, ProbeResult, Result, Verdict, over_limit, percent, some
 from pytest_biasgate.settings import Settings
 from pytest_biasgate.stats import statistics
 
@@ -115,8 +115,8 @@ class Measured:
         for trial in filter(self._follows, self._tried):
             title = trial.shortcut.title
             figure = Figure(f"the model's reliance on {title}", trial.moved, _TOLERATED_ERRORS * trial.error)
-            share, limit = percent(trial.moved), percent(self._moved_limit)
-            message = f"The model follows {title}: {share} of its predictions move, over the limit of {limit}"
+            moved = over_limit(trial.moved, self._moved_limit, " of its predictions move")
+            message = f"The model follows {title}: {moved}"
             yield _finding("moved", message, figure)
 
     def _of_accuracy(self) -> Iterator[Finding]:
@@ -134,7 +134,7 @@ class Measured:
             limit = self._hidden_limits.get(view, 1)
             if accuracy > limit and statistics.p_value(accuracy, self.accuracy.chance, size) < self._alpha:
                 figure = Figure(f"the model on {view} alone", accuracy, statistics.tolerance(accuracy, size))
-                message = f"The model scores {percent(accuracy)} on {view} alone, over the limit of {percent(limit)}"
+                message = f"The model scores {over_limit(accuracy, limit, f' on {view} alone')}"
                 yield _finding("hidden", message, figure)
 
     def _doubts(self) -> Iterator[Finding]:
