@@ -9,6 +9,7 @@ import threading
 from collections import Counter
 from contextlib import closing
 from dataclasses import replace
+from enum import StrEnum
 from pathlib import Path
 
 import loky
@@ -17,7 +18,7 @@ import pytest
 from PIL import ImageFile
 from scenes import write_dataset
 
-from pytest_biasgate import BiasgateError, load_dataset
+from pytest_biasgate import BiasgateError, Dataset, load_dataset
 from pytest_biasgate.processes import threads
 from pytest_biasgate.processes.pool import Pool
 from pytest_biasgate.processes.worker import Worker
@@ -90,6 +91,13 @@ def test_a_worker_notices_a_file_that_changed_on_disk(audit, tmp_path, monkeypat
     lock = threading.Lock()
     monkeypatch.setattr(Pool, "run", run_late)
     assert "An image changed" in audit(folder, cache_dir=tmp_path / "cache", probes="metadata").error
+
+
+def test_workers_need_not_import_the_type_of_a_label(audit, clean, tmp_path):
+    found = load_dataset(clean)
+    kind = StrEnum("Kind", list(found.classes))
+    entries = [entry._replace(label=kind(entry.label)) for entry in found.entries]
+    assert audit(Dataset.from_files(clean, entries), cache_dir=tmp_path, probes="levels").passed
 
 
 @pytest.mark.parametrize("slow", [0, 1000])

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scenes import labelled, recompressed
 
-from pytest_biasgate import Dataset
+from pytest_biasgate import BiasgateError, Dataset
+from pytest_biasgate.engines.choice import ENGINES
 from pytest_biasgate.evidence import evidence
 from pytest_biasgate.evidence.differences import observe
 from pytest_biasgate.sampling.draw import a_few, draw
@@ -51,6 +52,18 @@ def test_a_probe_near_its_limit_goes_on(audit):
 def test_no_probe_stops_where_images_have_groups(audit):
     dataset = large(groups=[row // 2 for row in range(2 * EACH)])
     assert audit(dataset, probes="scramble:16").probe("scramble:16").images == 2 * EACH
+
+
+def test_a_look_trains_no_network(audit, monkeypatch):
+    sizes = []
+
+    def held_out(_, probe, seen):
+        sizes.append(len(seen.entries))
+        raise BiasgateError("Enough.")
+
+    monkeypatch.setattr(type(ENGINES["train"]), "held_out", held_out)
+    assert audit(large(), probes="crop", engine="train").error == "Enough."
+    assert sizes == [2 * EACH]
 
 
 def test_a_sure_failure_stops_too_and_says_so(audit):

@@ -101,7 +101,9 @@ class ProbeCheck(Check):
         return replace(result, sheets=(sheet,), spreads=spreads)
 
     def _may_stop(self, look: Evidence) -> bool:
-        if not self.gates or self.probe.region.filters == "none":  # headers cost nothing to read
+        if self.is_slow or not self.gates:  # a look would train a network once more
+            return False
+        if self.probe.region.filters == "none":  # headers cost nothing to read
             return False
         # A look has few images of each group, and so cannot show what splitting the groups would give.
         if look.cohort.has_groups or self._sees_nothing(look):

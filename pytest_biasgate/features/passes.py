@@ -5,13 +5,14 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from pytest_biasgate.images.picture import Content
 from pytest_biasgate.processes.pool import Pool
 from pytest_biasgate.processes.threads import side_by_side
 from pytest_biasgate.sources.dataset import Entry, Read
-from pytest_biasgate.sources.digests import on_unchanged, unchanged
+from pytest_biasgate.sources.digests import on_files, unchanged
 from pytest_biasgate.sources.reading import FileReader
 
 T = TypeVar("T")
@@ -31,7 +32,7 @@ class Task(Generic[T]):
     def loaded(self, read: Read) -> Callable[[], list[T]]:
         """What to call in a worker. Files on disk are read there, and any other content is sent along."""
         if isinstance(read, FileReader) and read.is_on_disk:
-            return partial(on_unchanged, self.work, read, self.entries, self.digests)
+            return partial(on_files, self.work, Path(read.root), [entry.path for entry in self.entries], self.digests)
         return partial(self.work, list(map(partial(unchanged, read), self.entries, self.digests)))
 
 

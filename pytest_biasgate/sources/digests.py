@@ -3,13 +3,15 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from pytest_biasgate.errors import BiasgateError
 from pytest_biasgate.images.picture import Content, Unreadable
-from pytest_biasgate.sources.entries import Entry, Read
+from pytest_biasgate.sources.reading import read_file
 
 T = TypeVar("T")
 CHANGED = "An image changed while the gate was running. Run it again."
@@ -26,13 +28,15 @@ def digest_of(content: Content) -> str:
     return seed + digest.hexdigest()[:40]
 
 
-def unchanged(read: Read, entry: Entry, digest: str) -> Content:
+def unchanged(read: Callable[[T], Content], image: T, digest: str) -> Content:
     """Any other content would be judged, and cached, under the wrong key."""
     with suppress(Unreadable):
-        if digest_of(content := read(entry)) == digest:
+        if digest_of(content := read(image)) == digest:
             return content
     raise BiasgateError(CHANGED)
 
 
-def on_unchanged(work: Callable[[list[Content]], T], read: Read, entries: Sequence[Entry], digests: Sequence[str]) -> T:
-    return work([unchanged(read, entry, digest) for entry, digest in zip(entries, digests, strict=True)])
+def on_files(work: Callable[[list[Content]], T], root: Path, paths: Sequence[str], digests: Sequence[str]) -> T:
+    """This runs in workers, which may be unable to import the types of a user's labels. So it takes no entries."""
+    read = partial(read_file, root)
+    return work([unchanged(read, path, digest) for path, digest in zip(paths, digests, strict=True)])

@@ -16,7 +16,7 @@ MAX_FILE_BYTES = 10**9
 
 @dataclass(frozen=True)
 class FileReader:
-    """Reads entries' files. Unlike a function, it can be sent to a worker."""
+    """Reads entries' files. It shows where they are, so that workers can read them too."""
 
     root: Path
 
