@@ -6,7 +6,7 @@ from pytest_biasgate.checks.check import NEWS, Check
 from pytest_biasgate.checks.selection import alpha_of_each
 from pytest_biasgate.evidence.evidence import Evidence
 from pytest_biasgate.probes.catalogue import Catalogue
-from pytest_biasgate.results import Cue, Figure, Finding, ProbeResult, Result, percent
+from pytest_biasgate.results import Cue, Figure, Finding, ProbeResult, Result, over_limit, percent
 from pytest_biasgate.settings import Settings
 
 SPLIT_BY_GROUP = "Split train and test by group, so that no patient or session is on both sides."
@@ -36,10 +36,8 @@ class GroupsCheck(Check):
             if probe.limit is None or probe.verdict == "biased":
                 continue
             if probe.ungrouped_accuracy > probe.limit and probe.ungrouped_p_value < self._alpha:
-                message = (
-                    f"groups span train and test: {percent(probe.ungrouped_accuracy)} accuracy when they are split, "
-                    f"over the limit of {percent(probe.limit)}, and {percent(probe.accuracy)} when they are kept whole"
-                )
+                split = over_limit(probe.ungrouped_accuracy, probe.limit, " accuracy when they are split")
+                message = f"groups span train and test: {split}, and {percent(probe.accuracy)} when they are kept whole"
                 yield Finding(
                     "group-leak",
                     message,
