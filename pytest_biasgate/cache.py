@@ -12,7 +12,6 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -55,11 +54,6 @@ def code_key() -> str:
     return key_of("code", hashlib.sha256(source).hexdigest(), *map(version, libraries), codecs)
 
 
-@dataclass
-class Slot:
-    value: bytes | None = None
-
-
 class Cache:
     def __init__(self, folder: Path | None, max_bytes: int = MAX_BYTES) -> None:
         self.folder = folder or user_cache_path("pytest-biasgate")
@@ -96,18 +90,6 @@ class Cache:
         self._transact(write)
 
     @contextmanager
-    def slot(self, key: str | None) -> Iterator[Slot]:
-        """What is stored under `key`. If that is nothing, one process fills the slot while the others wait."""
-        if key is None:
-            yield Slot()
-            return
-        with self.turn(key):
-            stored = self.get([key]).get(key)
-            yield (slot := Slot(stored))
-            if stored is None and slot.value is not None:
-                self.put({key: slot.value})
-
-    @contextmanager
     def turn(self, key: str) -> Iterator[None]:
         """One process at a time works on `key`."""
         kind = key.partition("-")[0]
@@ -116,11 +98,18 @@ class Cache:
                 held.enter_context(self._lock(f"{kind}-{_name(key)[:3]}"))  # a short name bounds their number
             yield
 
-    def remember(self, key: str, compute: Callable[[], bytes]) -> bytes:
-        with self.slot(key) as slot:
-            if slot.value is None:
-                slot.value = compute()
-            return slot.value
+    def remember(self, key: str | None, compute: Callable[[], bytes]) -> bytes:
+        """What is stored under `key`. If that is nothing, one process computes it while the others wait.
+
+        Without a key, it is always computed and never stored.
+        """
+        if key is None:
+            return compute()
+        with self.turn(key):
+            if (value := self.get([key]).get(key)) is None:
+                value = compute()
+                self.put({key: value})
+            return value
 
     def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
         with self.failing_cleanly(), self._lock("database"):

@@ -77,15 +77,16 @@ def run_gate(name: str, source: object, plan: Plan, registry: Registry) -> tuple
 
 
 def _judged(evidence: Callable[[], Evidence], plan: Plan, cache: Cache, sample_key: object) -> Report:
+    def read_the_sample() -> bytes:
+        evidence()
+        return b""
+
     # The plan's key may stand for every file. A new sample needs no lookup, so they are hashed while it is read.
-    with cache.slot(key_of("seen", sample_key)) as seen:
-        if seen.value is None:
-            evidence()
-            seen.value = b""
-    with cache.slot(None if plan.key is None else key_of("report", sample_key, plan.key)) as slot:
-        if slot.value is None:
-            slot.value = wire.encoded(judge_sample(evidence(), plan)).encode()
-    return wire.decoded(slot.value, Report)
+    cache.remember(key_of("seen", sample_key), read_the_sample)
+    plan_key = plan.key
+    key = None if plan_key is None else key_of("report", sample_key, plan_key)
+    stored = cache.remember(key, lambda: wire.encoded(judge_sample(evidence(), plan)).encode())
+    return wire.decoded(stored, Report)
 
 
 def crash_message(crash: Exception, settings: Settings) -> str:

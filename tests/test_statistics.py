@@ -142,7 +142,7 @@ def test_the_quicker_ways_to_score_give_the_fitted_heads_scores(rows, columns, c
         np.testing.assert_allclose(scores[head.held], inputs[head.held] @ head.weights.T + head.offsets, atol=0.01)
 
 
-@settings(derandomize=True, max_examples=30, deadline=None)
+@seeded
 @given(st.integers(0, 1000), st.integers(1, 8))
 def test_the_greatest_few_are_those_of_a_sort(seed, count):
     table = np.random.default_rng(seed).integers(5, size=(6, 9)).astype(np.float32)

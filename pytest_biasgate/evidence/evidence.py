@@ -13,6 +13,7 @@ from pytest_biasgate.evidence.scenery import has_scenery
 from pytest_biasgate.features.extraction import Features
 from pytest_biasgate.images.picture import Header
 from pytest_biasgate.probes.views import View
+from pytest_biasgate.processes.threads import chunks
 from pytest_biasgate.results import Result
 from pytest_biasgate.sampling.sample import Sample
 from pytest_biasgate.settings import Settings
@@ -112,8 +113,7 @@ class Evidence:
         """All the dataset's other readable images with these views' features, a part at a time to bound memory."""
         known = {*self.entries, *self.unreadable}
         others = [entry for entry in self.sample.dataset.entries if entry not in known]
-        for start in range(0, len(others), _FILES_AT_ONCE):
-            part = self.sample.of(others[start : start + _FILES_AT_ONCE])
+        for part in map(self.sample.of, chunks(others, _FILES_AT_ONCE)):
             features = self.features.of(part)
             features.add(views, part.judged)
             self.unreadable |= features.unreadable

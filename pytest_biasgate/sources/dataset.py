@@ -14,7 +14,7 @@ import numpy as np
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.errors import BiasgateError, Skipped
 from pytest_biasgate.images.picture import Content, Unreadable
-from pytest_biasgate.sources.entries import Entry, Labels, Read, joined_labels
+from pytest_biasgate.sources.entries import Entry, Labels, joined_labels
 from pytest_biasgate.sources.exclusion import globs_matching, matcher
 from pytest_biasgate.sources.in_memory import as_matrix, labels_in_matrix, numbered, row_of
 from pytest_biasgate.sources.other_columns import Table
@@ -25,6 +25,7 @@ from pytest_biasgate.sources.spelling import usual_spellings
 __all__ = ["Dataset", "Entry", "Labels", "Read", "Reader"]
 
 _Item = TypeVar("_Item", Entry, Skipped)
+Read = Callable[[Entry], Content]
 # Told which entries will be read, so that a source that is slow to seek can fetch them in one pass.
 Reader = Callable[[Sequence[Entry]], Read]
 FindSubjects = Callable[[Sequence[str]], Iterable[tuple[str, Array | Unreadable]]]

@@ -1,9 +1,7 @@
 """One image of a dataset, and its labels."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
-
-from pytest_biasgate.images.picture import Content
 
 
 class Entry(NamedTuple):
@@ -21,9 +19,6 @@ class Entry(NamedTuple):
     label: str
     group: str | None = None
     split: str | None = None
-
-
-Read = Callable[[Entry], Content]
 
 
 class Labels(NamedTuple):

@@ -12,6 +12,7 @@ from pytest_biasgate.stats.folds import Design
 from pytest_biasgate.traces.trace import Detection, Detector, Trace
 
 Rule = Callable[[Array], Array]  # from measurements, a row an image, to 1, 0 or NaN for each
+_A_GAP = 0.1  # classes whose shares lie closer than this count as alike
 
 
 def by_rule(trace: Trace, rule: Rule, measurements: Array) -> Detection:
@@ -35,14 +36,14 @@ def may_be_the_scenes(carried: Array, labels: Array) -> bool:
     the easiest does.
     """
     shares = class_shares(carried, labels)
-    return bool(shares.size and np.ptp(shares) > 0.1 and shares.min() > max(0.2, 0.55 * shares.max()))
+    return bool(shares.size and np.ptp(shares) > _A_GAP and shares.min() > max(0.2, 0.55 * shares.max()))
 
 
 def of_the_odd_ones(detection: Detection, labels: Array) -> Detection:
     """Web photographs were all compressed before. Where classes differ in so usual a trace, its lack is the fault."""
     trace, carried, in_others = detection
     shares = class_shares(carried, labels)
-    if trace.if_lacking and shares.size and shares.min() > 0.5 and np.ptp(shares) > 0.1:
+    if trace.if_lacking and shares.size and shares.min() > 0.5 and np.ptp(shares) > _A_GAP:
         return Detection(trace.if_lacking, 1 - carried, lambda rows: 1 - in_others(rows))
     return detection
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from pytest_biasgate.arrays import Array
 from pytest_biasgate.images.decoding import own_decoding_rules
 from pytest_biasgate.images.picture import Unreadable
-from pytest_biasgate.processes.threads import side_by_side
+from pytest_biasgate.processes.threads import chunks, side_by_side
 from pytest_biasgate.sources.annotations.annotation import Annotation
 from pytest_biasgate.sources.annotations.masks import place_in_mask
 from pytest_biasgate.sources.annotations.places import nowhere
@@ -25,7 +25,7 @@ class Subjects:
     masks: Mapping[str, Sequence[str]]  # by image
 
     def __call__(self, images: Sequence[str]) -> Iterator[tuple[str, Array | Unreadable]]:
-        batches = [images[start : start + _IMAGES_AT_ONCE] for start in range(0, len(images), _IMAGES_AT_ONCE)]
+        batches = list(chunks(images, _IMAGES_AT_ONCE))
         threads = _THREADS if self.masks else 1  # only decoding gains from more
         with own_decoding_rules():
             for batch, places in zip(batches, side_by_side(self._places, batches, threads), strict=True):
